@@ -1,0 +1,48 @@
+# Clusters need root. Everything else, the build included, runs as the caller.
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=PATH)
+# `sudo make` loses the caller's PATH, and rustup's folder with it.
+RUST_HOME := $(if $(SUDO_USER),$(shell getent passwd $(SUDO_USER) | cut -d: -f6),$(HOME))
+ifeq ($(shell command -v cargo),)
+export PATH := $(RUST_HOME)/.cargo/bin:$(PATH)
+export RUSTUP_HOME ?= $(RUST_HOME)/.rustup
+endif
+CARGO := env cargo
+INSTALL_PACKAGES := tests/harness/install-packages
+SHELL_SCRIPTS = $(shell grep -rlE '^\#!/bin/(ba)?sh|^\# shellcheck shell=' --exclude-dir=target --exclude-dir=.git \
+	--exclude-dir=fixtures --exclude='*.rs' --exclude='*.md' --exclude='*.toml' --exclude='*.snap' .)
+
+.PHONY: build demo test lint unit scenarios test-matrix demo-packages test-packages
+
+build:
+	$(CARGO) build --release --locked
+
+demo: demo-packages
+	$(MAKE) build
+	$(SUDO) tests/harness/demo
+
+test: test-packages
+	$(MAKE) lint unit scenarios
+
+lint:
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
+	shellcheck $(SHELL_SCRIPTS)
+
+unit:
+	$(CARGO) test --locked
+
+# `make scenarios ONLY=endings::` runs some of them.
+scenarios: build
+	tests/harness/scenarios host $(ONLY)
+
+test-matrix: test-packages build
+	tests/harness/scenarios host
+	tests/harness/scenarios trixie
+	tests/harness/scenarios forky
+
+demo-packages:
+	$(INSTALL_PACKAGES) slurm build-essential libclang-dev iproute2 procps python3 perl
+
+test-packages: demo-packages
+	$(INSTALL_PACKAGES) $(shell sed 's/\#.*//' tests/packages/*)
+	$(CARGO) clippy --version >/dev/null && $(CARGO) fmt --version >/dev/null || rustup component add clippy rustfmt

@@ -1,0 +1,196 @@
+//! Everything that is known about one attempt of one job. Any part may be missing.
+
+use crate::hostlist;
+use crate::logs::Log;
+use crate::report::{NodeReport, StepOutcome};
+use jiff::tz::TimeZone;
+use record::{Bytes, JobId, Millis, Request, StepRecord, Timestamp, WaitStatus, settings::SiteWords};
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    pub id: JobId,
+    pub name: Option<String>,
+    pub user: Option<String>,
+    /// Slurm's restart count: 0 for the first attempt.
+    pub attempt: u32,
+    /// The job is an salloc that ran a shell and no command.
+    pub opened_shell: bool,
+    pub nodes: Vec<String>,
+    pub work_dir: Option<PathBuf>,
+    pub request: Request,
+    /// The job's exit status as Slurm reports it. The Epilog sees 0 when Slurm stopped the job.
+    pub exit: WaitStatus,
+    /// The worst status of its srun steps.
+    pub derived_exit: WaitStatus,
+    pub slurm: Option<SlurmJob>,
+    pub partition: Option<Partition>,
+    /// The job's nodes that Slurm has taken out of service.
+    pub down_nodes: Vec<DownNode>,
+    /// The batch step's record, on the batch host.
+    pub batch: Option<StepRecord>,
+    pub reports: Vec<NodeReport>,
+    /// No Epilog ran for this attempt: its records were found later.
+    pub orphaned: bool,
+    pub logs: Vec<Log>,
+    /// Why there is no log to read, as a sentence.
+    pub missing_log: Option<String>,
+    /// Why Slurm could not open the job's standard input, output or error.
+    pub obstacle: Option<Obstacle>,
+    /// A sentence for each source that could not be used.
+    pub gaps: Vec<String>,
+    pub site: SiteWords,
+    /// For clock times. UTC when absent.
+    pub time_zone: Option<TimeZone>,
+}
+
+/// The controller's or the accounting database's record.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SlurmJob {
+    pub id: JobId,
+    pub name: Option<String>,
+    pub user: Option<String>,
+    /// In Slurm's spelling. While the Epilog runs it is `COMPLETING`, whatever happened.
+    pub state: String,
+    pub reason: Option<String>,
+    pub exit: WaitStatus,
+    pub derived_exit: WaitStatus,
+    pub restarts: u32,
+    pub is_batch: bool,
+    pub preempted: bool,
+    pub node_list: Option<String>,
+    pub batch_host: Option<String>,
+    pub failed_node: Option<String>,
+    pub run_time: Option<Millis>,
+    pub request: Request,
+    pub work_dir: Option<PathBuf>,
+    /// Slurm expands only some patterns in these three.
+    pub stdin: Option<String>,
+    pub stdout: Option<String>,
+    pub stderr: Option<String>,
+    pub system_comment: Option<String>,
+    /// Only accounting knows the rest.
+    pub cancelled_by: Option<String>,
+    pub cpu_time: Option<Millis>,
+    pub max_rss: Option<Bytes>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Partition {
+    pub max_time: Option<Millis>,
+    /// The partition's own limit, else the mean size of its nodes.
+    pub node_memory: Option<Bytes>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct DownNode {
+    pub name: String,
+    /// Down or silent, as against drained while its jobs go on.
+    pub dead: bool,
+    pub reason: Option<String>,
+}
+
+/// A file that could not be opened, and what stands in the way.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Obstacle {
+    /// `output`, `error` or `input`, as in sbatch's options.
+    pub option: &'static str,
+    pub path: PathBuf,
+    pub kind: ObstacleKind,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ObstacleKind {
+    /// The first component of the path that does not exist.
+    MissingFolder(PathBuf),
+    /// The same, where the user cannot create it either.
+    UncreatableFolder(PathBuf),
+    /// A mount point of /etc/fstab with nothing mounted on it.
+    NotMounted(PathBuf),
+    MissingFile,
+    NotAFolder(PathBuf),
+    IsAFolder,
+    /// A component that the user may not enter, or the folder that they may not write to.
+    ClosedFolder {
+        folder: PathBuf,
+        owner: Owner,
+    },
+    ClosedFile(Owner),
+    ReadOnly,
+    Quota,
+    Full,
+    /// The system's words for any other error.
+    Other(String),
+    /// It can be opened now.
+    Gone,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Owner {
+    pub user: String,
+    pub group: String,
+    pub mode: u32,
+    pub is_job_owner: bool,
+}
+
+impl Facts {
+    pub fn is_batch(&self) -> bool {
+        self.batch.is_some() || self.slurm.as_ref().map_or(self.steps().next().is_none(), |job| job.is_batch)
+    }
+
+    /// How the batch script itself ended.
+    pub fn script_status(&self) -> Option<WaitStatus> {
+        Some(self.batch.as_ref()?.tasks.first()?.status)
+    }
+
+    /// The exit status that `sacct` will show.
+    pub fn final_exit(&self) -> WaitStatus {
+        let candidates = [Some(self.exit), self.script_status(), self.slurm.as_ref().map(|job| job.exit)];
+        candidates.into_iter().flatten().find(|status| !status.is_success()).unwrap_or_default()
+    }
+
+    /// Where the script really ran.
+    pub fn cwd(&self) -> Option<&Path> {
+        let seen = self.batch.as_ref().and_then(|batch| batch.output.as_ref()?.cwd.as_deref());
+        seen.or(self.work_dir.as_deref())
+    }
+
+    pub fn steps(&self) -> impl Iterator<Item = (&NodeReport, &StepOutcome)> {
+        self.reports.iter().flat_map(|report| report.steps.iter().map(move |step| (report, step)))
+    }
+
+    /// From the first step's start to the last sign of life.
+    pub fn span(&self) -> Option<(Timestamp, Timestamp)> {
+        let active = || self.reports.iter().filter(|report| !report.steps.is_empty());
+        active().map(|report| report.started).min().zip(active().map(|report| report.ended).max())
+    }
+
+    pub fn elapsed(&self) -> Option<Millis> {
+        let seen = self.span().map(|(start, end)| end.since(start));
+        let counted = self.slurm.as_ref().and_then(|job| job.run_time).filter(|time| time.0 > 0);
+        // Without a batch step, the steps may cover only a part of the allocation.
+        if self.batch.is_some() { seen } else { seen.max(counted) }
+    }
+
+    pub fn node_list(&self) -> String {
+        hostlist::brief(self.nodes.iter().map(String::as_str))
+    }
+
+    /// Whether Slurm has put the job back in the queue.
+    pub fn will_run_again(&self) -> bool {
+        self.slurm.as_ref().is_some_and(|job| job.restarts > self.attempt)
+    }
+
+    /// `14:02:11`, with the date when the job lasted long enough for that to be in doubt.
+    pub fn clock(&self, time: Timestamp) -> String {
+        let zone = self.time_zone.clone().unwrap_or(TimeZone::UTC);
+        let time = jiff::Timestamp::from_millisecond(time.0 as i64).unwrap_or_default().to_zoned(zone);
+        let long = self.elapsed() > Some(Millis::minutes(12 * 60));
+        time.strftime(if long { "%b %-d %H:%M" } else { "%H:%M:%S" }).to_string()
+    }
+
+    /// An option as the user would write it: a directive in a script, else on the command line.
+    pub fn directive(&self, option: &str) -> String {
+        if self.is_batch() { format!("#SBATCH {option}") } else { option.into() }
+    }
+}

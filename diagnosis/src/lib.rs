@@ -1,0 +1,23 @@
+//! Evidence in, verdict and text out. No I/O.
+#![forbid(unsafe_code)]
+
+mod cause;
+mod document;
+pub mod facts;
+mod finding;
+pub mod history;
+pub mod hostlist;
+pub mod logs;
+mod render;
+pub mod report;
+mod request;
+mod resources;
+pub mod text;
+mod verdict;
+
+pub use cause::{Cause, Fault, Retry};
+pub use document::{Diagnosis, JobSummary};
+pub use facts::Facts;
+pub use finding::{Advice, Confidence, Evidence, Finding};
+pub use resources::Resources;
+pub use verdict::judge;

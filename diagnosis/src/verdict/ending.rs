@@ -1,0 +1,202 @@
+//! Tells whether Slurm stopped the job, and why.
+
+use crate::report::is_stop_signal;
+use crate::{Confidence, Evidence, Facts};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    TimeLimit,
+    Cancelled,
+    Preempted,
+    Requeued,
+    NodeFailure,
+    Prolog,
+    Unkillable,
+    /// Slurm polls memory use, and found it over the limit.
+    OverMemory,
+}
+
+pub struct Ending {
+    pub stop: Stop,
+    pub confidence: Confidence,
+    pub evidence: Vec<Evidence>,
+    /// The controller's own description, such as a reservation that ended.
+    pub reason: Option<String>,
+}
+
+impl Ending {
+    pub fn of(facts: &Facts) -> Option<Self> {
+        let lines = slurm_lines(facts);
+        let marker = format!("*** JOB {} ", facts.id.number);
+        let announced = lines.iter().filter_map(|line| {
+            let text = line.quote.first()?;
+            let stop = match text {
+                _ if text.contains("Exceeded job memory limit")
+                    || text.contains(" exceeded memory limit") =>
+                {
+                    Stop::OverMemory
+                }
+                _ if !text.contains(&marker) => return None,
+                _ if text.contains("STEPD TERMINATED") => Stop::Unkillable,
+                _ if text.contains("DUE TO TIME LIMIT") => Stop::TimeLimit,
+                _ if text.contains("DUE TO PREEMPTION") => Stop::Preempted,
+                _ if text.contains("DUE TO JOB REQUEUE") => Stop::Requeued,
+                _ if text.contains("DUE TO NODE FAILURE") || text.contains("UNCORRECTABLE MEMORY") => {
+                    Stop::NodeFailure
+                }
+                _ if text.contains("CANCELLED AT") => Stop::Cancelled,
+                _ => return None,
+            };
+            Some((stop, line.clone()))
+        });
+        // A plain "CANCELLED" also precedes or follows the lines that say more.
+        let mut found: Vec<(Stop, Evidence)> = announced.chain(recorded(facts)).collect();
+        found.sort_by_key(|(stop, _)| match stop {
+            Stop::Unkillable | Stop::OverMemory | Stop::Prolog => 0,
+            Stop::NodeFailure | Stop::Preempted | Stop::TimeLimit => 1,
+            Stop::Requeued => 2,
+            Stop::Cancelled => 3,
+        });
+        let reason = lines.iter().find_map(|line| {
+            Some(line.quote.first()?.split_once("*** REASON: ")?.1.trim_end_matches([' ', '*']).into())
+        });
+        let mut found = found.into_iter();
+        let Some((stop, evidence)) = found.next() else { return inferred(facts) };
+        let prompted_by = found.next().filter(|_| stop == Stop::Unkillable).map(|(_, evidence)| evidence);
+        Some(Self {
+            stop,
+            confidence: Confidence::Certain,
+            evidence: prompted_by.into_iter().chain([evidence]).collect(),
+            reason,
+        })
+    }
+
+    pub fn state(&self, facts: &Facts) -> &'static str {
+        let said = |words| self.evidence.iter().flat_map(|item| &item.quote).any(|line| line.contains(words));
+        match self.stop {
+            Stop::TimeLimit => "TIMEOUT",
+            Stop::Unkillable if said("TIME LIMIT") => "TIMEOUT",
+            Stop::Unkillable if said("CANCELLED") => "CANCELLED",
+            Stop::Cancelled => "CANCELLED",
+            Stop::Preempted => "PREEMPTED",
+            Stop::Requeued => "REQUEUED",
+            Stop::NodeFailure => "NODE_FAIL",
+            Stop::Prolog if facts.will_run_again() => "REQUEUED",
+            Stop::Prolog | Stop::Unkillable | Stop::OverMemory => "FAILED",
+        }
+    }
+}
+
+/// What slurmstepd printed: as the plugin caught it, or else from the end of a log.
+fn slurm_lines(facts: &Facts) -> Vec<Evidence> {
+    if let Some(batch) = &facts.batch {
+        let own_words =
+            |line: &String| line.split_once("error: ").map_or(line.clone(), |(_, words)| words.into());
+        return batch
+            .slurm_messages
+            .iter()
+            .map(|line| Evidence::quoted("Slurm", None, vec![own_words(line)]))
+            .collect();
+    }
+    let marker = format!("*** JOB {} ", facts.id.number);
+    let tails = facts.logs.iter().filter_map(|log| log.last_lines(200));
+    let lines = tails.flat_map(|tail| {
+        let numbered = tail.quote.into_iter().zip(0..);
+        numbered.map(move |(text, index)| {
+            Evidence::quoted(&tail.source, tail.line.map(|first| first + index), vec![text])
+        })
+    });
+    let mut lines: Vec<Evidence> = lines.filter(|line| line.quote[0].contains(&marker)).collect();
+    // In an appended log, a line that sent the job round again is an earlier attempt's.
+    if facts.attempt > 0 {
+        lines.retain(|line| {
+            !["REQUEUE", "PREEMPTION", "NODE FAILURE"].iter().any(|word| line.quote[0].contains(word))
+        });
+    }
+    lines
+}
+
+/// What the controller or accounting says.
+fn recorded(facts: &Facts) -> Option<(Stop, Evidence)> {
+    let stated = |stop, words: String| Some((stop, Evidence::stated("Slurm", words)));
+    let lost_node = facts
+        .down_nodes
+        .iter()
+        .find(|node| node.dead && !facts.reports.iter().any(|report| report.node == node.name));
+    let Some(job) = &facts.slurm else {
+        return stated(Stop::NodeFailure, format!("{} is down", lost_node?.name));
+    };
+    let reason = job.reason.as_deref().unwrap_or_default();
+    let by_state = match job.state.as_str() {
+        "TIMEOUT" | "DEADLINE" => Some(Stop::TimeLimit),
+        "CANCELLED" => Some(Stop::Cancelled),
+        "PREEMPTED" => Some(Stop::Preempted),
+        "NODE_FAIL" | "BOOT_FAIL" => Some(Stop::NodeFailure),
+        "REQUEUED" => Some(Stop::Requeued),
+        _ => None,
+    };
+    let never_started = facts.steps().next().is_none();
+    let prolog_drained = facts
+        .down_nodes
+        .iter()
+        .any(|node| node.reason.as_deref().is_some_and(|reason| reason.starts_with("Prolog")));
+    match reason {
+        _ if never_started
+            && (prolog_drained || reason.contains("launch_failed") || reason.contains("Prolog")) =>
+        {
+            stated(
+                Stop::Prolog,
+                format!(
+                    "the job's script was never started{}",
+                    job.reason.as_ref().map(|reason| format!(" (Reason={reason})")).unwrap_or_default()
+                ),
+            )
+        }
+        _ if by_state.is_some() => stated(by_state?, format!("the job's state is {}", job.state)),
+        "TimeLimit" => stated(Stop::TimeLimit, "the job's record has Reason=TimeLimit".into()),
+        "NodeDown" => stated(Stop::NodeFailure, "the job's record has Reason=NodeDown".into()),
+        _ if job.preempted => stated(Stop::Preempted, "the job's record has a PreemptTime".into()),
+        _ if facts.will_run_again() && lost_node.is_some() => {
+            stated(Stop::NodeFailure, format!("{} is down", lost_node?.name))
+        }
+        _ if facts.will_run_again() && !facts.orphaned => {
+            stated(Stop::Requeued, "the job is back in the queue".into())
+        }
+        _ => None,
+    }
+}
+
+/// Neither said so, but the node shows it.
+fn inferred(facts: &Facts) -> Option<Ending> {
+    let ending = |stop, words: String| {
+        Some(Ending {
+            stop,
+            confidence: Confidence::Likely,
+            evidence: vec![Evidence::stated("Slurm", words)],
+            reason: None,
+        })
+    };
+    if facts.orphaned && facts.steps().any(|(_, step)| !step.finished) {
+        return ending(
+            Stop::NodeFailure,
+            "the job's processes vanished, and Slurm never cleaned up after them".into(),
+        );
+    }
+    // Slurm hands the Epilog exit code 0 when the controller, and not the job, ended it.
+    let last_step = facts.steps().map(|(_, step)| step).max_by_key(|step| step.ended);
+    let status = facts
+        .script_status()
+        .or_else(|| Some(last_step.filter(|_| !facts.is_batch())?.first_failure?.status));
+    if facts.exit.is_success() && !facts.orphaned && status.is_some_and(is_stop_signal) {
+        let out_of_time =
+            facts.request.time_limit.zip(facts.elapsed()).is_some_and(|(limit, used)| used >= limit);
+        let stop = if out_of_time { Stop::TimeLimit } else { Stop::Cancelled };
+        let mut ending = ending(stop, "the controller ended the job while it was running".into())?;
+        // The controller has ruled out the other reasons.
+        if facts.slurm.is_some() && stop == Stop::Cancelled {
+            ending.confidence = Confidence::Certain;
+        }
+        return Some(ending);
+    }
+    None
+}

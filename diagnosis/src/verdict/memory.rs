@@ -1,0 +1,183 @@
+//! Explains a job that ran out of host memory, where the kernel or Slurm attests it.
+
+use crate::report::{NodeReport, StepOutcome};
+use crate::request::{memory_option, scale_memory};
+use crate::text::count;
+use crate::{Advice, Cause, Confidence, Evidence, Facts, Finding, Resources, hostlist};
+use record::{Bytes, MemoryRequest, WaitStatus};
+
+fn kills(facts: &Facts) -> Vec<(&NodeReport, &StepOutcome)> {
+    let mut kills: Vec<_> = facts.steps().filter(|(_, step)| step.oom_kills > 0).collect();
+    kills.sort_by_key(|(_, step)| step.first_failure.map_or(step.ended, |task| task.at));
+    kills
+}
+
+pub fn explain(facts: &Facts) -> Option<Finding> {
+    let kills = kills(facts);
+    let mut finding = Finding::new(Cause::OutOfMemory, Confidence::Certain, "kernel.oom-kill");
+    let Some(&(report, step)) = kills.first() else {
+        let statuses = [facts.final_exit(), facts.derived_exit];
+        let attested = statuses.contains(&WaitStatus::OUT_OF_MEMORY)
+            || facts.slurm.as_ref().is_some_and(|job| job.state == "OUT_OF_MEMORY");
+        finding.rule = "slurm.out-of-memory".into();
+        finding.say("The kernel killed one of its processes for lack of memory.");
+        finding
+            .evidence
+            .push(Evidence::stated("Slurm", "exit status 0:125, its mark for an out-of-memory kill"));
+        ask_for_more(facts, &mut finding);
+        return attested.then_some(finding);
+    };
+
+    let node = &report.node;
+    finding.node = Some(node.clone());
+    let victim = match step.first_failure.filter(|task| task.status.signal() == Some(9)) {
+        Some(task) if step.step.is_numbered() => {
+            format!("task {} of step {} on {node}", task.task, step.step)
+        }
+        _ => format!("a process on {node}"),
+    };
+    let total: u64 = kills.iter().map(|(_, step)| step.oom_kills).sum();
+    let nodes = hostlist::brief(kills.iter().map(|(report, _)| report.node.as_str()));
+    finding.evidence.push(Evidence::stated(
+        "kernel",
+        format!("{} in the job's cgroup on {nodes}", count(total, "out-of-memory kill")),
+    ));
+    if facts.nodes.len() > 1 {
+        finding.say(format!("{nodes} ran out of memory."));
+    }
+    let job_limit = report.memory.limit.or(report.memory.allocated);
+    let step_limit = step.memory_limit.filter(|&limit| Some(limit) < job_limit);
+    let within_request = report
+        .memory
+        .needed
+        .zip(report.memory.allocated)
+        .is_none_or(|(needed, allocated)| needed < allocated);
+    match (step.hit_limit, step_limit.or(job_limit)) {
+        (Some(false), _) => {
+            finding.rule = "kernel.node-out-of-memory".into();
+            finding.headline = format!("was killed because {node} ran out of memory");
+            finding.say(format!("The node as a whole had no memory left, and the kernel killed {victim}."));
+            if within_request {
+                finding.say("The job was within the memory that it had asked for.");
+                finding.blame_cluster();
+            } else {
+                finding.say(
+                    "The job was using more than it had asked for, which this cluster does not prevent.",
+                );
+                ask_for_more(facts, &mut finding);
+            }
+        }
+        (_, limit) => {
+            let whose = if step_limit.is_some() { "the step" } else { "the job" };
+            let limit_words = limit.map_or("memory".into(), |limit| limit.to_string());
+            finding.say(format!("The kernel killed {victim} when {whose} reached its {limit_words} limit."));
+            describe_growth(report, limit, &mut finding);
+            match (step_limit, facts.request.memory) {
+                (Some(limit), Some(MemoryRequest::PerNode(_))) => {
+                    let option = memory_option(scale_memory(MemoryRequest::PerNode(limit), 2.0));
+                    finding.advise_pasting("srun gave this step less memory than the job has. Raise the step's own limit, and the job's if that is lower:", [format!("srun {option} ...")]);
+                }
+                _ => ask_for_more(facts, &mut finding),
+            }
+        }
+    }
+    if facts.script_status().is_some_and(WaitStatus::is_success) {
+        let recorded =
+            if facts.final_exit().is_success() { ", so Slurm recorded a success (COMPLETED)" } else { "" };
+        finding.say(format!("The script went on and exited 0{recorded}, but the killed program's results are missing or incomplete."));
+    }
+    finding.evidence.extend(facts.logs.iter().filter_map(killed_line));
+    Some(finding)
+}
+
+fn describe_growth(report: &NodeReport, limit: Option<Bytes>, finding: &mut Finding) {
+    let Some(limit) = limit else { return };
+    let slots = &report.timeline.memory;
+    let top = slots.iter().enumerate().max_by_key(|&(_, held)| held).map_or(0, |(index, _)| index);
+    // A steady climb up to the highest sample, as against a plateau or one large allocation.
+    let rises = slots
+        .get(..=top)
+        .unwrap_or_default()
+        .windows(2)
+        .rev()
+        .take(8)
+        .filter(|pair| pair[1].0 > pair[0].0 + limit.0 / 200)
+        .count();
+    if rises >= 3 {
+        finding.say(format!("Memory was still growing, so the real need is more than {limit}."));
+    } else {
+        finding.say(format!("The real need is more than {limit}; how much more, the kill hides."));
+    }
+    if let Some(shared) = report.memory.shared.filter(|shared| shared.0 >= limit.0 / 4) {
+        finding.say(format!(
+            "{shared} of it was shared memory or files in /dev/shm or a tmpfs, which count as memory."
+        ));
+    }
+}
+
+/// The shell's own report of the kill names the command.
+fn killed_line(log: &crate::logs::Log) -> Option<Evidence> {
+    let tail = log.last_lines(50).filter(|_| !log.shared)?;
+    let index =
+        tail.quote.iter().position(|line| line.contains(" Killed  ") || line.ends_with(": Killed"))?;
+    Some(Evidence::quoted(
+        tail.source,
+        tail.line.map(|first| first + index as u64),
+        vec![tail.quote[index].clone()],
+    ))
+}
+
+pub fn over_polled_limit(facts: &Facts) -> Finding {
+    let mut finding = Finding::new(Cause::OutOfMemory, Confidence::Certain, "slurm.memory-limit");
+    finding.say("Slurm measured more memory in use than the job had asked for, and stopped it.");
+    ask_for_more(facts, &mut finding);
+    finding
+}
+
+/// For a job that ended some other way after the kill.
+pub fn earlier_kill(facts: &Facts) -> Option<String> {
+    let (report, _) = *kills(facts).first()?;
+    Some(format!("Before that, the kernel had killed a process on {} for lack of memory.", report.node))
+}
+
+pub fn ask_for_more(facts: &Facts, finding: &mut Finding) {
+    let fullest = facts.reports.iter().map(|report| &report.memory).max_by_key(|memory| memory.needed);
+    let allocated = fullest.and_then(|memory| memory.allocated);
+    let whole_node = facts.request.memory == Some(MemoryRequest::PerNode(Bytes(0)));
+    let Some(asked) = facts.request.memory.or(allocated.map(MemoryRequest::PerNode)).filter(|_| !whole_node)
+    else {
+        return finding.advise(if whole_node {
+            "It had all of the node's memory. Use nodes with more, spread the work over more nodes, or shrink the problem."
+        } else {
+            "Ask for more memory with --mem."
+        });
+    };
+    // Where no limit is enforced, the job may already have gone far past its request.
+    let overshoot =
+        fullest.and_then(|memory| Some(memory.needed?.0 as f64 / allocated?.0 as f64)).unwrap_or(1.0);
+    let factor = (overshoot * 1.25).max(2.0);
+    let more = scale_memory(asked, factor);
+    finding.advise_pasting("Ask for more memory:", [facts.directive(&memory_option(more))]);
+    finding.change.memory = Some(more);
+    let node_memory = facts.partition.as_ref().and_then(|partition| partition.node_memory);
+    if let Some((_, usual)) =
+        allocated.zip(node_memory).filter(|(had, usual)| had.0 as f64 * factor > usual.0 as f64)
+    {
+        finding.advise_pasting(
+            format!("That is more than the {usual} of a usual node in this partition. To find larger ones:"),
+            ["sinfo -e -o '%P %m %D'".into()],
+        );
+    }
+}
+
+pub fn few_busy_cores(resources: &Resources) -> Option<Advice> {
+    let (used, asked) = resources
+        .cpus_used
+        .zip(resources.cpus_asked)
+        .filter(|&(used, asked)| asked > 1 && used > 0.2 && used < f64::from(asked) * 0.55)?;
+    let busy = if used < 1.5 { "one busy core".into() } else { format!("{used:.0} busy cores") };
+    let text = format!(
+        "It had {busy} of {asked}. Tell the program how many threads to use ($SLURM_CPUS_PER_TASK), or ask for fewer cores."
+    );
+    Some(Advice { text, paste: vec![] })
+}

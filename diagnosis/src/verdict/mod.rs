@@ -1,0 +1,119 @@
+//! Weighs the evidence: the kernel and Slurm first, then the logs, then the exit status.
+
+mod ending;
+mod launch;
+mod memory;
+mod scheduler;
+pub mod steps;
+mod time_limit;
+
+use crate::logs::{self, Context, describe_status};
+use crate::{Cause, Confidence, Evidence, Facts, Finding, hostlist};
+use ending::Ending;
+use record::WaitStatus;
+
+pub fn judge(facts: &Facts) -> Finding {
+    let ending = Ending::of(facts);
+    let mut finding = match &ending {
+        Some(ending) => scheduler::explain(facts, ending),
+        None if facts.final_exit().is_launch_error() => launch::explain(facts),
+        None => memory::explain(facts).unwrap_or_else(|| own_ending(facts)),
+    };
+    add_notes(facts, &mut finding);
+    finding
+}
+
+/// The final state, which Slurm itself hides behind `COMPLETING` while the Epilog runs.
+pub(crate) fn state(facts: &Facts) -> String {
+    let exit = facts.final_exit();
+    match Ending::of(facts) {
+        Some(ending) => ending.state(facts),
+        None if exit == WaitStatus::OUT_OF_MEMORY => "OUT_OF_MEMORY",
+        None if exit.is_success() => "COMPLETED",
+        None => "FAILED",
+    }
+    .into()
+}
+
+/// The job was left to end by itself.
+fn own_ending(facts: &Facts) -> Finding {
+    if steps::is_interactive(facts) {
+        let mut finding = Finding::new(Cause::Success, Confidence::Certain, "interactive.left");
+        finding.headline = "was an interactive session, and you left it".into();
+        return finding;
+    }
+    let exit = facts.final_exit();
+    let failed_step = steps::first_failure(facts);
+    let status = match &failed_step {
+        Some(failure) => failure.status,
+        None if exit.is_success() && steps::failed_unseen(facts) => facts.derived_exit,
+        None => exit,
+    };
+    let report = failed_step.as_ref().map(|failure| failure.report).or(facts.reports.first());
+    let context = Context {
+        exit: Some(status),
+        cwd: facts.cwd(),
+        processor: report.and_then(|report| report.processor.as_ref()),
+        request: Some(&facts.request),
+    };
+    let mut finding = logs::explain(&facts.logs, &context);
+    if finding.cause == Cause::Success {
+        return finding;
+    }
+    match failed_step {
+        Some(failure) => failure.describe(facts, &mut finding),
+        None if status.is_success() => {}
+        None => {
+            let who = if status != exit {
+                "an srun step"
+            } else if facts.is_batch() {
+                "the batch script"
+            } else {
+                "the job"
+            };
+            finding.evidence.push(Evidence::stated("Slurm", format!("{who} {}", describe_status(status))));
+        }
+    }
+    if exit.is_success() {
+        finding.say("Slurm recorded the job as a success (COMPLETED), because its last command exited 0.");
+        finding.advise_pasting(
+            "To make the job stop, and count as failed, at the first error, begin the script with:",
+            ["set -eo pipefail".into()],
+        );
+    }
+    if finding.cause == Cause::Unknown
+        && facts.is_batch()
+        && facts.batch.as_ref().is_some_and(|batch| !batch.options.requested)
+    {
+        finding.advise_pasting(
+            "To find the failing line of the script, submit it again with:",
+            ["#SBATCH --diagnose".into()],
+        );
+    }
+    finding
+}
+
+fn add_notes(facts: &Facts, finding: &mut Finding) {
+    let needs_log = !matches!(finding.cause, Cause::Success | Cause::OutputUnwritable)
+        && finding.confidence != Confidence::Certain;
+    finding.notes.extend(facts.missing_log.clone().filter(|_| needs_log));
+    let reported: std::collections::HashSet<&str> =
+        facts.reports.iter().map(|report| report.node.as_str()).collect();
+    let silent: Vec<&str> =
+        facts.nodes.iter().map(String::as_str).filter(|node| !reported.contains(node)).collect();
+    if !silent.is_empty() && !reported.is_empty() {
+        finding.notes.push(format!(
+            "{} did not report, so the figures cover {} of {} nodes.",
+            hostlist::brief(silent),
+            reported.len(),
+            facts.nodes.len()
+        ));
+    }
+    if facts.reports.iter().any(|report| report.memory.largest_process_only && report.memory.needed.is_some())
+    {
+        finding
+            .notes
+            .push("Without a memory cgroup, the memory figure is that of the largest single process.".into());
+    }
+    finding.notes.extend(facts.gaps.iter().cloned());
+}

@@ -1,0 +1,135 @@
+//! Explains a job that Slurm stopped.
+
+use super::ending::{Ending, Stop};
+use super::{memory, time_limit};
+use crate::text::quote;
+use crate::{Cause, Evidence, Facts, Finding, Retry, hostlist};
+
+pub fn explain(facts: &Facts, ending: &Ending) -> Finding {
+    let new = |cause, rule| Finding::new(cause, ending.confidence, rule);
+    let after = facts.elapsed().map(|time| format!(" after {time}")).unwrap_or_default();
+    let mut finding = match ending.stop {
+        Stop::TimeLimit => time_limit::explain(facts, ending.confidence),
+        Stop::OverMemory => memory::over_polled_limit(facts),
+        Stop::Cancelled => {
+            let mut finding = new(Cause::Cancelled, "slurm.cancelled");
+            match facts.slurm.as_ref().and_then(|job| job.cancelled_by.as_ref()) {
+                Some(user) => finding.say(format!("The user {user} cancelled it{after}.")),
+                None => {
+                    finding.say(format!(
+                        "It was cancelled{after}: by you, a workflow manager or an administrator."
+                    ));
+                    finding.advise_pasting(
+                        "If you did not mean that, accounting knows who did it:",
+                        [format!("sacct -X -j {} -o jobid,state%30", facts.id)],
+                    );
+                }
+            }
+            finding
+        }
+        Stop::Preempted => {
+            let mut finding = new(Cause::Preempted, "slurm.preempted");
+            finding.say(format!("Slurm stopped it{after} to make room for a job of higher priority."));
+            resubmit(facts, &mut finding);
+            finding.advise(
+                "To lose less work, save checkpoints, or use a partition or QOS that is not preempted.",
+            );
+            finding
+        }
+        Stop::Requeued => {
+            let mut finding = new(Cause::Requeued, "slurm.requeued");
+            finding.say(format!(
+                "It was stopped{after} and put back in the queue: by you, its own script or an administrator."
+            ));
+            finding.advise("Nothing: it will run again from the start, under the same id.");
+            finding
+        }
+        Stop::NodeFailure => node_failure(facts, new(Cause::NodeFailure, "slurm.node-failure")),
+        Stop::Prolog => {
+            let mut finding = new(Cause::NodeFailure, "slurm.prolog-failure");
+            finding.headline = "never started, because the cluster failed to prepare its node".into();
+            finding.say("The cluster's own set-up script (the Prolog), or the launch of the job, failed. Nothing of yours ran.");
+            node_reasons(facts, &mut finding);
+            if facts.will_run_again() {
+                finding.retry = Retry::NotNeeded;
+                finding.advise_pasting(
+                    "Not your job's fault. Slurm put it back in the queue; if it is held there, release it:",
+                    [format!("scontrol release {}", facts.id)],
+                );
+            } else {
+                finding.blame_cluster();
+            }
+            finding
+        }
+        Stop::Unkillable => {
+            let mut finding = new(Cause::Unkillable, "slurm.unkillable");
+            finding.say("When the job ended, one of its processes did not die even of SIGKILL. It was stuck in the kernel, nearly always on a file system or a GPU that had stopped answering.");
+            finding.blame_cluster();
+            finding
+        }
+    };
+    if let Some(reason) = &ending.reason {
+        finding.say(format!("Slurm's reason: {reason}."));
+    }
+    if facts.script_status().is_some_and(|status| status.is_success()) {
+        finding.say("The script caught the signal and exited 0, so its work may be unfinished.");
+    }
+    if finding.cause != Cause::OutOfMemory {
+        finding.notes.extend(memory::earlier_kill(facts));
+    }
+    finding.evidence.splice(0..0, ending.evidence.iter().cloned());
+    finding
+}
+
+fn resubmit(facts: &Facts, finding: &mut Finding) {
+    if facts.will_run_again() {
+        finding.retry = Retry::NotNeeded;
+        finding.advise("Not your job's fault. Slurm has put it back in the queue, and it will run again.");
+    } else {
+        finding.advise("Not your job's fault: submit it again.");
+    }
+}
+
+fn node_failure(facts: &Facts, mut finding: Finding) -> Finding {
+    let mut lost: Vec<&str> =
+        facts.down_nodes.iter().filter(|node| node.dead).map(|node| node.name.as_str()).collect();
+    if lost.is_empty() {
+        let named = facts.slurm.as_ref().and_then(|job| job.failed_node.as_deref());
+        let witness = facts.reports.first().filter(|_| facts.orphaned).map(|report| report.node.as_str());
+        lost.extend(
+            named.or(witness).or(facts.nodes.first().filter(|_| facts.nodes.len() == 1).map(String::as_str)),
+        );
+    }
+    if lost.is_empty() {
+        finding.say(format!("One of its nodes ({}) failed, or was taken out of service.", facts.node_list()));
+    } else {
+        finding.node = Some(lost[0].into());
+        let nodes = hostlist::brief(lost.iter().copied());
+        finding.headline = format!("was lost when {nodes} failed");
+        finding.say(format!("{nodes} stopped working, or was taken out of service, while the job ran."));
+    }
+    if let (true, Some((_, last_seen))) = (facts.orphaned, facts.span()) {
+        finding.say(format!(
+            "The job was last seen alive at {}. The figures below are from then.",
+            facts.clock(last_seen)
+        ));
+    }
+    node_reasons(facts, &mut finding);
+    resubmit(facts, &mut finding);
+    if !lost.is_empty() && !facts.will_run_again() {
+        let option = format!("--exclude={}", quote(&hostlist::fold(lost)));
+        finding.advise_pasting(
+            "If it fails there again, avoid the node, and tell the cluster's staff:",
+            [facts.directive(&option)],
+        );
+    }
+    finding
+}
+
+fn node_reasons(facts: &Facts, finding: &mut Finding) {
+    let reasons = facts
+        .down_nodes
+        .iter()
+        .filter_map(|node| Some(format!("{} is out of service: {}", node.name, node.reason.as_ref()?)));
+    finding.evidence.extend(reasons.take(3).map(|words| Evidence::stated("Slurm", words)));
+}

@@ -1,0 +1,87 @@
+//! A job that ran out of time was either busy, and needs more, or stuck, and does not.
+
+use crate::request::time_option;
+use crate::{Cause, Confidence, Evidence, Facts, Finding, Resources, resources};
+use record::{Millis, Timestamp};
+
+pub fn explain(facts: &Facts, confidence: Confidence) -> Finding {
+    let mut finding = Finding::new(Cause::TimeLimit, confidence, "slurm.time-limit");
+    match facts.request.time_limit {
+        Some(limit) => finding.say(format!("Slurm stopped it at its time limit of {limit}.")),
+        None => finding.say("Slurm stopped it at its time limit."),
+    }
+    let measured = !resources::timeline(facts).cpu.is_empty();
+    let uses_gpus = facts.request.gpus.is_some() || facts.request.gres.is_some();
+    match idle_since(facts) {
+        Some((since, idle)) => {
+            finding.rule = "slurm.time-limit.idle".into();
+            finding.say(format!(
+                "It had been idle since {}, so it was stuck or waiting, and more time will not help.",
+                facts.clock(since)
+            ));
+            finding
+                .evidence
+                .push(Evidence::stated("cgroup", format!("almost no CPU time in the last {idle}")));
+            finding.advise("Find what it waited for: input, a lock, the network, a file system, or a process that had died.");
+            let unless = if uses_gpus {
+                "Only if the GPU was working all that time"
+            } else {
+                "Only if it was meant to wait that long"
+            };
+            more_time(facts, &mut finding, &format!("{unless}, raise the limit:"));
+        }
+        None => {
+            if measured {
+                finding.say("It was busy to the end.");
+            }
+            more_time(facts, &mut finding, "Ask for more time:");
+            finding.advice.extend(super::memory::few_busy_cores(&Resources::of(facts)));
+        }
+    }
+    finding.evidence.extend(facts.logs.iter().filter_map(last_words));
+    finding
+}
+
+/// When the job went idle for good, if that was long enough ago to mean something.
+pub fn idle_since(facts: &Facts) -> Option<(Timestamp, Millis)> {
+    let timeline = resources::timeline(facts);
+    // A node that did not report may have been the busy one.
+    if timeline.cpu.is_empty() || facts.reports.len() < facts.nodes.len() {
+        return None;
+    }
+    let since = timeline.last_busy.unwrap_or(timeline.start);
+    let idle = timeline.end.since(since);
+    let enough = (timeline.end.since(timeline.start).0 / 4).clamp(2000, Millis::minutes(60).0);
+    (idle.0 >= enough).then_some((since, idle))
+}
+
+fn more_time(facts: &Facts, finding: &mut Finding, lead: &str) {
+    let Some(limit) =
+        facts.request.time_limit.max(facts.elapsed().filter(|_| facts.request.time_limit.is_none()))
+    else {
+        return finding.advise(format!("{lead} use --time."));
+    };
+    let wanted = Millis::minutes(limit.0.div_ceil(60_000).max(1).saturating_mul(2));
+    let partition = facts.request.partition.as_deref().unwrap_or("its partition");
+    match facts.partition.as_ref().and_then(|partition| partition.max_time) {
+        Some(most) if most <= limit => finding.advise_pasting(
+            format!("It already had the most that {partition} allows. Save checkpoints and continue in another job, or pick a partition with a longer limit:"),
+            ["sinfo -o '%P %l'".into()],
+        ),
+        most => {
+            let time = most.map_or(wanted, |most| wanted.min(most));
+            finding.advise_pasting(lead, [facts.directive(&time_option(time))]);
+            finding.change.time_limit = Some(time);
+        }
+    }
+}
+
+/// Where the program had got to.
+fn last_words(log: &crate::logs::Log) -> Option<Evidence> {
+    let mut tail = log.last_lines(8).filter(|_| !log.shared)?;
+    let is_slurms = |line: &String| line.contains(" CANCELLED AT ") || line.starts_with("srun: ");
+    tail.quote.truncate(tail.quote.iter().position(is_slurms).unwrap_or(tail.quote.len()));
+    let dropped = tail.quote.drain(..tail.quote.len().saturating_sub(3)).count();
+    tail.line = tail.line.map(|first| first + dropped as u64);
+    (!tail.quote.is_empty()).then_some(tail)
+}

@@ -1,0 +1,132 @@
+//! Carries the nodes' reports to the node that writes, through the user's own file system.
+//!
+//! Each node drops one file into a hidden folder and waits for nobody. The writing node reads the
+//! folder and removes it. A node that comes after that, or whose report nobody fetches, takes its
+//! own file back.
+
+use crate::job::Job;
+use crate::node::Node;
+use crate::publish;
+use crate::system::{self, AsUser};
+use diagnosis::Facts;
+use diagnosis::report::NodeReport;
+use std::collections::HashSet;
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+/// Longer than the usual KillWait, by which the batch host's Epilog can come later than ours.
+const UNFETCHED_AFTER: Duration = Duration::from_secs(90);
+const MAX_REPORT_BYTES: u64 = 1 << 20;
+
+#[derive(Clone)]
+pub struct Mailbox {
+    /// In the work dir and in the home: either may be local to the node, or unwritable.
+    folders: Vec<PathBuf>,
+}
+
+impl Mailbox {
+    /// `None` for a job on one node.
+    pub fn of(_: AsUser, job: &Job) -> Option<Self> {
+        (job.facts.nodes.len() > 1).then(|| {
+            let name = format!(".job-{}.reports", job.facts.id.number);
+            let mut folders: Vec<PathBuf> =
+                job.facts.work_dir.iter().chain(&job.home()).map(|parent| parent.join(&name)).collect();
+            folders.dedup();
+            Self { folders }
+        })
+    }
+
+    /// Adds the other nodes' reports. With `patience`, waits that long for those that are missing.
+    pub fn receive(&self, facts: &mut Facts, patience: Option<Duration>) {
+        let end = Instant::now() + patience.unwrap_or_default();
+        if patience.is_some() {
+            // An NFS client that has once missed the folder goes on missing it for a while.
+            self.folders.iter().for_each(|folder| drop(fs::create_dir(folder)));
+        }
+        let mut missing: HashSet<String> = facts.nodes.iter().cloned().collect();
+        let dead = facts.down_nodes.iter().filter(|node| node.dead).map(|node| &node.name);
+        for known in facts.reports.iter().map(|report| &report.node).chain(dead) {
+            missing.remove(known);
+        }
+        let mut pause = Duration::from_millis(10);
+        loop {
+            let folders = self.folders.iter().filter(|folder| is_own_folder(folder));
+            for entry in folders.flat_map(fs::read_dir).flatten().flatten() {
+                let sender = entry.file_name().to_string_lossy().into_owned();
+                let report = missing.contains(&sender).then(|| read(&entry.path())).flatten();
+                let current =
+                    |report: &NodeReport| report.steps.is_empty() || report.attempt >= facts.attempt;
+                if let Some(report) = report.filter(current) {
+                    missing.remove(&sender);
+                    facts.reports.push(NodeReport { node: sender, ..report });
+                }
+            }
+            if missing.is_empty() || Instant::now() >= end {
+                return;
+            }
+            thread::sleep(pause.min(end.saturating_duration_since(Instant::now())));
+            pause = (pause * 2).min(Duration::from_millis(400));
+        }
+    }
+
+    pub fn clear(&self) {
+        for folder in self.folders.iter().filter(|folder| is_own_folder(folder)) {
+            let _ = fs::remove_dir_all(folder);
+        }
+    }
+}
+
+/// In a work dir such as /tmp, somebody else may have made the folder.
+fn is_own_folder(folder: &Path) -> bool {
+    fs::symlink_metadata(folder)
+        .is_ok_and(|metadata| metadata.is_dir() && metadata.uid() == nix::unistd::getuid().as_raw())
+}
+
+fn read(path: &Path) -> Option<NodeReport> {
+    let mut json = vec![];
+    gather::logs::open_regular(path).ok()?.take(MAX_REPORT_BYTES).read_to_end(&mut json).ok()?;
+    serde_json::from_slice(&json).ok()
+}
+
+pub fn send(user: AsUser, node: &Node, job: &Job) -> Result<(), String> {
+    let (Some(mailbox), Some(report)) = (Mailbox::of(user, job), job.facts.reports.first()) else {
+        return Ok(());
+    };
+    let json = serde_json::to_vec(report).map_err(|error| error.to_string())?;
+    let paths: Vec<PathBuf> = mailbox.folders.iter().map(|folder| folder.join(&node.name)).collect();
+    // A reader that meets half a report cannot parse it, and tries again.
+    let results: Vec<io::Result<()>> = (mailbox.folders.iter().zip(&paths))
+        .map(|(folder, path)| match fs::create_dir(folder) {
+            Err(error) if !is_own_folder(folder) => Err(error),
+            _ => fs::write(path, &json),
+        })
+        .collect();
+    let withdraw = || {
+        for (folder, path) in mailbox.folders.iter().zip(&paths).filter(|(folder, _)| is_own_folder(folder)) {
+            let _ = (fs::remove_file(path), fs::remove_dir(folder));
+        }
+    };
+    // The writer clears the folder after it has written, so one of us always sees the other.
+    if publish::find_written(user, node, job).is_some_and(|written| written.attempt > job.facts.attempt) {
+        withdraw();
+        return Ok(());
+    }
+    system::detach(UNFETCHED_AFTER * 2, || {
+        let start = Instant::now();
+        let mut pause = Duration::from_secs(1);
+        // Once one copy is fetched, any other lies where the writer cannot see it.
+        let sent = || paths.iter().zip(&results).filter(|(_, result)| result.is_ok());
+        while start.elapsed() < UNFETCHED_AFTER
+            && sent().next().is_some()
+            && sent().all(|(path, _)| path.exists())
+        {
+            thread::sleep(pause);
+            pause = (pause * 2).min(Duration::from_secs(15));
+        }
+        withdraw();
+    });
+    results.into_iter().reduce(Result::or).unwrap_or(Ok(())).map_err(|error| error.to_string())
+}

@@ -1,0 +1,198 @@
+//! What root knows about the job that ended: the Epilog's environment, the spool and Slurm's record.
+
+use crate::node::Node;
+use crate::syslog;
+use crate::system::Identity;
+use diagnosis::facts::SlurmJob;
+use diagnosis::report::NodeReport;
+use diagnosis::{Cause, Facts, Finding, hostlist};
+use gather::job_files::{JobFiles, Patterns};
+use nix::unistd::{Gid, Uid, User};
+use record::settings::WritePolicy;
+use record::spool::Records;
+use record::{JobId, Options, Request, StepId, WaitStatus};
+use std::{env, path::PathBuf, str::FromStr};
+
+#[derive(Clone)]
+pub struct Job {
+    pub facts: Facts,
+    pub identity: Identity,
+    pub options: Options,
+    pub patterns: Patterns,
+    /// The restart count when Slurm ended the job. It may already count the attempt to come.
+    pub restarts_at_end: u32,
+    /// Some record could not be read, so a job that looks clean may not be.
+    pub damaged: bool,
+}
+
+fn var<T: FromStr>(name: &str) -> Option<T> {
+    env::var(name).ok().filter(|value| !value.is_empty())?.parse().ok()
+}
+
+impl Job {
+    /// Takes the job's records out of the spool.
+    pub fn from_epilog(node: &Node) -> Option<Self> {
+        let number = var("SLURM_JOB_ID")?;
+        let identity = Identity {
+            uid: Uid::from_raw(var("SLURM_JOB_UID")?),
+            gid: Gid::from_raw(var("SLURM_JOB_GID")?),
+            groups: None,
+        };
+        let folder = node.spool.as_ref().map(|spool| spool.job(number));
+        let records = folder.as_ref().map(|folder| folder.read()).unwrap_or_default();
+        if let Some(Err(error)) = folder.map(|folder| folder.remove()) {
+            syslog::warn(&format!("job={number} cannot clear its records: {error}"));
+        }
+        let mut job = Self::from_records(&node.name, node, number, identity, records);
+        let facts = &mut job.facts;
+        facts.user = var("SLURM_JOB_USER");
+        facts.opened_shell = env::var_os("SPANK_DIAGNOSE_SHELL").is_some();
+        facts.work_dir = env::var_os("SLURM_JOB_WORK_DIR").map(PathBuf::from).or(facts.work_dir.take());
+        facts.exit = WaitStatus(var("SLURM_JOB_EXIT_CODE").unwrap_or(0));
+        facts.derived_exit = WaitStatus(var("SLURM_JOB_DERIVED_EC").unwrap_or(0));
+        if let Some(list) = var::<String>("SLURM_JOB_NODELIST").or_else(|| var("SLURM_NODELIST")) {
+            facts.nodes = hostlist::expand(&list);
+        }
+        facts.request = std::mem::take(&mut facts.request).or(Request {
+            partition: var("SLURM_JOB_PARTITION"),
+            account: var("SLURM_JOB_ACCOUNT"),
+            constraint: var("SLURM_JOB_CONSTRAINTS"),
+            nodes: var("SLURM_JOB_NUM_NODES"),
+            cpus: var::<String>("SLURM_JOB_CPUS_PER_NODE")
+                .and_then(|list| gather::slurm::parse::total_cpus(&list)),
+            ..Request::default()
+        });
+        job.restarts_at_end = var("SLURM_JOB_RESTART_COUNT").unwrap_or(0);
+        if facts.steps().all(|(_, step)| step.tasks == 0) {
+            facts.attempt = job.restarts_at_end;
+        }
+        job.options = var("SPANK_DIAGNOSE").unwrap_or(job.options);
+        job.patterns = Patterns {
+            stdin: env::var_os("SLURM_JOB_STDIN"),
+            stdout: env::var_os("SLURM_JOB_STDOUT"),
+            stderr: env::var_os("SLURM_JOB_STDERR"),
+        };
+        Some(job)
+    }
+
+    pub fn from_records(
+        node_name: &str,
+        node: &Node,
+        number: u32,
+        mut identity: Identity,
+        records: Records,
+    ) -> Self {
+        for problem in &records.problems {
+            syslog::warn(&format!("job={number} {problem}"));
+        }
+        let mut steps = records.steps;
+        // What is left of an attempt whose Epilog never ran, or of another user's job with this id, is not ours.
+        let attempt = steps.iter().map(|step| step.attempt).max().unwrap_or(0);
+        steps.retain(|step| {
+            step.uid == identity.uid.as_raw() && (step.attempt == attempt || step.output.is_none())
+        });
+        let batch = steps.iter().find(|step| step.step == StepId::BATCH);
+        let main = batch.or(steps.first());
+        identity.groups = main
+            .filter(|step| !step.groups.is_empty())
+            .map(|step| step.groups.iter().map(|&gid| Gid::from_raw(gid)).collect());
+        let mut gaps = vec![];
+        if !records.problems.is_empty() {
+            gaps.push(format!(
+                "A record of the job on {node_name} could not be read, so figures may be missing."
+            ));
+        }
+        let facts = Facts {
+            id: main.map_or(JobId { number, array: None }, |step| step.job),
+            name: main.and_then(|step| step.name.clone()),
+            attempt,
+            nodes: main
+                .and_then(|step| step.node_list.as_deref())
+                .map_or(vec![node_name.into()], hostlist::expand),
+            work_dir: main.and_then(|step| step.output.as_ref()?.cwd.clone()),
+            request: main.map(|step| step.request.clone()).unwrap_or_default(),
+            orphaned: batch.is_some_and(|step| step.ended.is_none() && !step.stepd.is_alive()),
+            batch: batch.cloned(),
+            reports: vec![NodeReport::new(node_name, &steps)],
+            gaps,
+            site: node.settings.site.clone(),
+            ..Facts::default()
+        };
+        // `--diagnose` on any one srun asks for the job's diagnosis.
+        let asked = main
+            .into_iter()
+            .chain(&steps)
+            .map(|step| step.options)
+            .find(|options| *options != Options::default());
+        let damaged = !records.problems.is_empty();
+        Self {
+            facts,
+            identity,
+            options: asked.unwrap_or_default(),
+            patterns: Patterns::default(),
+            restarts_at_end: attempt,
+            damaged,
+        }
+    }
+
+    /// Adds what only a job that gets a file is worth the cost of.
+    pub fn look_closer(&mut self) {
+        self.facts.time_zone = Some(jiff::tz::TimeZone::system());
+        if let Some(report) = self.facts.reports.first_mut() {
+            report.processor = gather::processor::read();
+        }
+    }
+
+    pub fn learn(&mut self, slurm: SlurmJob) {
+        let facts = &mut self.facts;
+        // A srun step takes the array's ids from an environment that its user may have changed.
+        facts.id = slurm.id;
+        facts.name = slurm.name.clone().filter(|_| facts.batch.is_none()).or(facts.name.take());
+        facts.user = facts.user.take().or(slurm.user.clone());
+        facts.work_dir = facts.work_dir.take().or(slurm.work_dir.clone());
+        let from_job = std::mem::take(&mut facts.request);
+        // A requeued job's record describes the attempt to come, which may go to any of its partitions.
+        let settled = Request {
+            partition: from_job.partition.clone(),
+            cpus: from_job.cpus,
+            nodes: from_job.nodes,
+            ..Request::default()
+        };
+        facts.request = settled.or(slurm.request.clone()).or(from_job);
+        // Slurm counts the restart before it ends an attempt that never started.
+        if facts.steps().next().is_none()
+            && slurm.run_time.is_none_or(|time| time.0 == 0)
+            && slurm.reason.is_some()
+        {
+            facts.attempt = facts.attempt.min(slurm.restarts.saturating_sub(1));
+        }
+        facts.slurm = Some(slurm);
+    }
+
+    pub fn files(&self) -> JobFiles {
+        JobFiles::of(&self.facts, &self.patterns)
+    }
+
+    /// Asks the name service, which may be slow, so it is for the user's child.
+    pub fn home(&self) -> Option<PathBuf> {
+        Some(User::from_uid(self.identity.uid).ok()??.dir).filter(|home| home.is_absolute())
+    }
+
+    pub fn always_gets_a_file(&self, node: &Node) -> bool {
+        self.options.requested || node.settings.write == WritePolicy::All
+    }
+
+    pub fn gets_a_file(&self, node: &Node, finding: &Finding) -> bool {
+        let routine = finding.cause == Cause::Success
+            || finding.cause == Cause::Cancelled && self.facts.id.array.is_some();
+        self.always_gets_a_file(node) || !routine
+    }
+
+    /// Whether Slurm or this node's own steps show that something went wrong.
+    pub fn shows_trouble(&self) -> bool {
+        let facts = &self.facts;
+        !facts.exit.is_success()
+            || !facts.derived_exit.is_success()
+            || !facts.reports.iter().all(NodeReport::went_well)
+    }
+}

@@ -1,0 +1,80 @@
+//! Settles the records of jobs whose Epilog never ran here, as after a node's death.
+
+use crate::deadline::Deadline;
+use crate::job::Job;
+use crate::node::Node;
+use crate::roles;
+use crate::system::{self, Identity};
+use nix::unistd::{Gid, Uid, User};
+use record::settings::WritePolicy;
+use record::spool::JobFolder;
+use record::{JobId, Millis, StepId, Timestamp};
+use std::time::Duration;
+
+const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
+const SWEEP_LIMIT: Duration = Duration::from_secs(600);
+/// A job may run no step here for a long time. After this long, Slurm is asked whether it still runs.
+const QUIET: Millis = Millis::minutes(30);
+/// Longer than any job. Records this old go even if Slurm cannot be asked.
+const ABANDONED: Millis = Millis::minutes(90 * 24 * 60);
+
+/// Run by the plugin when slurmd starts, or by an admin.
+pub fn at_start() {
+    let node = Node::load();
+    system::detach(SWEEP_LIMIT, || sweep(&node, Millis(0)));
+}
+
+/// Run at the end of an epilog.
+pub fn now_and_then(node: &Node) {
+    let others = node.spool.as_ref().and_then(|spool| spool.jobs().ok()).is_some_and(|jobs| !jobs.is_empty());
+    if others && node.state.is_due("sweep", SWEEP_INTERVAL) {
+        system::detach(SWEEP_LIMIT, || sweep(node, QUIET));
+    }
+}
+
+fn sweep(node: &Node, quiet: Millis) {
+    for folder in node.spool.iter().flat_map(|spool| spool.jobs()).flatten() {
+        settle(node, &folder, quiet);
+    }
+}
+
+fn settle(node: &Node, folder: &JobFolder, quiet: Millis) {
+    let records = folder.read();
+    if records.steps.iter().any(|step| step.ended.is_none() && step.stepd.is_alive()) {
+        return;
+    }
+    let cut_short = records.steps.iter().any(|step| step.step == StepId::BATCH && step.ended.is_none());
+    if !folder.superseded && !cut_short {
+        let last_sign = records.steps.iter().map(|step| step.updated).chain(folder.modified()).max();
+        let silence = Timestamp::now().since(last_sign.unwrap_or_default());
+        if silence < quiet {
+            return;
+        }
+        let attempt = records.steps.iter().map(|step| step.attempt).max().unwrap_or(0);
+        let over = match node
+            .ask(Duration::from_secs(10), |slurm| slurm.job(JobId { number: folder.job, array: None }))
+        {
+            Ok(job) => {
+                job.restarts > attempt
+                    || !["RUNNING", "SUSPENDED", "STOPPED", "CONFIGURING", "COMPLETING"]
+                        .contains(&job.state.as_str())
+            }
+            Err(error) => error.is_unknown_job() || silence > ABANDONED,
+        };
+        if !over {
+            return folder.touch();
+        }
+    }
+    // Whoever removes the folder settles it: the job's own Epilog may have come after all.
+    let Some(first) = records.steps.first().filter(|_| folder.claim()) else { return drop(folder.remove()) };
+    let identity = Identity { uid: Uid::from_raw(first.uid), gid: Gid::from_raw(first.gid), groups: None };
+    let name = Some(first.node.clone()).filter(|name| !name.is_empty()).unwrap_or(node.name.clone());
+    let mut job = Job::from_records(&name, node, folder.job, identity, records);
+    let facts = &mut job.facts;
+    let leads = facts.batch.is_some() || facts.nodes.first() == Some(&name);
+    if leads && !job.options.off && (node.settings.write != WritePolicy::Requested || job.options.requested) {
+        facts.orphaned = true;
+        facts.user = User::from_uid(job.identity.uid).ok().flatten().map(|user| user.name);
+        roles::lead(node, job, Deadline::start(node.settings.deadline));
+    }
+}

@@ -1,0 +1,153 @@
+//! Which files a job wrote to, and where its diagnosis belongs.
+
+use crate::logs::{self, Depth};
+use crate::pattern;
+use diagnosis::{Facts, logs::Log};
+use record::Stream;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+
+const DEV_NULL: &str = "/dev/null";
+
+/// `--input`, `--output` and `--error` as they were given: unexpanded, and perhaps relative.
+#[derive(Clone, Debug, Default)]
+pub struct Patterns {
+    pub stdin: Option<OsString>,
+    pub stdout: Option<OsString>,
+    pub stderr: Option<OsString>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct JobFiles {
+    /// The path that was asked for. Whether Slurm could open it is another matter.
+    pub stdin: Option<PathBuf>,
+    pub stdout: Stream,
+    pub stderr: Stream,
+    /// Every log worth reading, once, and whether other jobs write to it too.
+    sources: Vec<(PathBuf, u64, bool)>,
+}
+
+/// What was read, and from where.
+#[derive(Default)]
+pub struct ReadLogs {
+    pub logs: Vec<Log>,
+    /// The real path and the permissions of each.
+    pub origins: Vec<(PathBuf, fs::Metadata)>,
+    /// A sentence for each log that could not be read.
+    pub problems: Vec<String>,
+}
+
+impl JobFiles {
+    /// The paths that the plugin saw, else those that the patterns give. Touches no file.
+    pub fn of(facts: &Facts, patterns: &Patterns) -> Self {
+        let slurm = facts.slurm.as_ref();
+        let names = pattern::Names {
+            id: facts.id,
+            job_name: facts.name.as_deref().unwrap_or("%x"),
+            user: facts.user.as_deref().unwrap_or("%u"),
+            node: facts.nodes.first().map_or("%N", String::as_str),
+            attempt: facts.attempt,
+            work_dir: facts.work_dir.as_deref().unwrap_or(Path::new("/")),
+        };
+        let choose = |given: &Option<OsString>, shown: Option<&Option<String>>| {
+            given.clone().or(shown.and_then(|path| path.clone()).map(OsString::from))
+        };
+        let stdout = choose(&patterns.stdout, slurm.map(|job| &job.stdout))
+            .unwrap_or(pattern::default_for(facts.id).into());
+        let stderr = match patterns.stdout {
+            Some(_) => patterns.stderr.clone(),
+            None => choose(&patterns.stderr, slurm.map(|job| &job.stderr)),
+        };
+        let stderr = stderr.unwrap_or(stdout.clone());
+        let expected = |pattern: &OsStr| match pattern::expand(pattern, &names) {
+            _ if !facts.is_batch() => Stream::default(),
+            path if path == Path::new(DEV_NULL) => Stream { discarded: true, ..Stream::default() },
+            path => Stream { path: Some(path), ..Stream::default() },
+        };
+        let stdin =
+            choose(&patterns.stdin, slurm.map(|job| &job.stdin)).and_then(|pattern| expected(&pattern).path);
+        let mut files = match facts.batch.as_ref().and_then(|batch| batch.output.clone()) {
+            Some(seen) => Self { stdin, stdout: seen.stdout, stderr: seen.stderr, sources: vec![] },
+            None => Self { stdin, stdout: expected(&stdout), stderr: expected(&stderr), sources: vec![] },
+        };
+        let own = [
+            (&files.stdout, pattern::is_shared(&stdout, facts.id)),
+            (&files.stderr, pattern::is_shared(&stderr, facts.id)),
+        ];
+        let first_failed = facts
+            .steps()
+            .filter_map(|(_, step)| Some((step.first_failure?.at, step.output.as_ref()?)))
+            .min_by_key(|(at, _)| *at);
+        let of_step = first_failed
+            .into_iter()
+            .flat_map(|(_, output)| [(&output.stdout, false), (&output.stderr, false)]);
+        for (stream, shared) in own.into_iter().chain(of_step) {
+            if let Some(path) =
+                stream.path.as_ref().filter(|path| files.sources.iter().all(|known| known.0 != **path))
+            {
+                files.sources.push((path.clone(), stream.offset, shared));
+            }
+        }
+        files
+    }
+
+    pub fn has_logs(&self) -> bool {
+        !self.sources.is_empty()
+    }
+
+    pub fn output_folder(&self) -> Option<&Path> {
+        self.stdout.path.as_deref()?.parent()
+    }
+
+    pub fn read_logs(&self, depth: Depth) -> ReadLogs {
+        let mut read = ReadLogs::default();
+        for (path, offset, shared) in &self.sources {
+            let beside = path.parent() == self.output_folder();
+            let name = path.file_name().filter(|_| beside).unwrap_or(path.as_os_str()).to_string_lossy();
+            let result = logs::open_regular(path).and_then(|file| {
+                let log = logs::read(&file, &name, *offset, depth)?;
+                Ok((log, fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))?, file.metadata()?))
+            });
+            match result {
+                Ok((log, real_path, metadata)) => {
+                    read.logs.push(Log { shared: *shared, ..log });
+                    read.origins.push((real_path, metadata));
+                }
+                Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
+                    read.problems
+                        .push(format!("The log {} is gone: it was deleted or moved.", path.display()));
+                }
+                Err(error) => {
+                    read.problems.push(format!("The log {} could not be read: {error}.", path.display()))
+                }
+            }
+        }
+        if self.stderr.discarded {
+            read.problems
+                .push("The job's error messages went to /dev/null, so there were none to read.".into());
+        }
+        read
+    }
+
+    /// The folders in which the diagnosis may be, the best first.
+    pub fn places(
+        &self,
+        work_dir: Option<&Path>,
+        home: Option<&Path>,
+        fallback: Option<&Path>,
+    ) -> Vec<PathBuf> {
+        let home = home.map(|home| home.join(HOME_FOLDER));
+        let mut places: Vec<PathBuf> = [self.output_folder(), work_dir, home.as_deref(), fallback]
+            .into_iter()
+            .flatten()
+            .map(PathBuf::from)
+            .collect();
+        places.dedup();
+        places
+    }
+}
+
+/// Made on demand in the user's home.
+pub const HOME_FOLDER: &str = ".slurm-diagnose";

@@ -1,0 +1,91 @@
+//! Reads a log within fixed limits.
+
+use diagnosis::logs::{Log, Part};
+use std::fs::{self, File, OpenOptions};
+use std::io;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::Path;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Depth {
+    /// For a job that exited 0: the last 256 KiB.
+    Tail,
+    /// For a failed job: everything up to 32 MiB, beyond that the head and the tail.
+    Whole,
+}
+
+const TAIL: u64 = 256 << 10;
+const WHOLE: u64 = 32 << 20;
+const HEAD_OF_LARGE: u64 = 8 << 20;
+
+/// Opens a regular file, and nothing else: a FIFO would block, and a device may act on being opened.
+pub fn open_regular(path: &Path) -> io::Result<File> {
+    let regular = |metadata: fs::Metadata| {
+        metadata.is_file().then_some(()).ok_or_else(|| io::Error::other("it is not a regular file"))
+    };
+    regular(fs::metadata(path)?)?;
+    let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
+    regular(file.metadata()?)?;
+    Ok(file)
+}
+
+/// Reads from `offset`, where this attempt began to write.
+pub fn read(file: &File, name: &str, offset: u64, depth: Depth) -> io::Result<Log> {
+    let size = file.metadata()?.len();
+    // A file that is shorter than it was has been started afresh.
+    let start = if offset <= size { offset } else { 0 };
+    let ranges = match depth {
+        Depth::Tail => vec![(start.max(size.saturating_sub(TAIL)), size)],
+        Depth::Whole if size - start <= WHOLE => vec![(start, size)],
+        Depth::Whole => vec![(start, start + HEAD_OF_LARGE), (size - (WHOLE - HEAD_OF_LARGE), size)],
+    };
+    let mut log = Log { name: name.into(), skipped: size - start, ..Log::default() };
+    for (from, to) in ranges {
+        let countable = from <= if depth == Depth::Whole { WHOLE } else { TAIL };
+        let first_line = countable.then(|| count_lines(file, from)).transpose()?.map(|lines| lines + 1);
+        log.parts.push(Part { first_line, bytes: read_range(file, from, to)? });
+        log.skipped -= to - from;
+    }
+    Ok(log)
+}
+
+fn count_lines(file: &File, end: u64) -> io::Result<u64> {
+    (0..end).step_by(1 << 20).try_fold(0, |lines, from| {
+        Ok(lines
+            + memchr::memchr_iter(b'\n', &read_range(file, from, end.min(from + (1 << 20)))?).count() as u64)
+    })
+}
+
+/// Stops early if the file shrinks meanwhile.
+fn read_range(file: &File, from: u64, to: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; (to - from) as usize];
+    let mut filled = 0;
+    while let length @ 1.. = file.read_at(&mut bytes[filled..], from + filled as u64)? {
+        filled += length;
+    }
+    bytes.truncate(filled);
+    Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_appended_log_keeps_its_line_numbers_and_drops_earlier_jobs() {
+        let file = tempfile::tempfile().unwrap();
+        file.write_all_at(b"old 1\nold 2\nnew\n", 0).unwrap();
+        let log = read(&file, "log", 12, Depth::Whole).unwrap();
+        assert_eq!(log.parts, [Part { first_line: Some(3), bytes: b"new\n".into() }]);
+    }
+
+    #[test]
+    fn a_huge_sparse_log_gives_its_head_and_tail() {
+        let file = tempfile::tempfile().unwrap();
+        file.write_all_at(b"first\n", 0).unwrap();
+        file.write_all_at(b"\nlast\n", 200 << 30).unwrap();
+        let log = read(&file, "log", 0, Depth::Whole).unwrap();
+        assert!(log.parts[0].bytes.starts_with(b"first\n") && log.parts[1].bytes.ends_with(b"last\n"));
+        assert_eq!(log.skipped, (200 << 30) + 6 - WHOLE);
+    }
+}

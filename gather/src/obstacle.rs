@@ -1,0 +1,114 @@
+//! Finds out why Slurm could not open a job's standard input, output or error.
+
+use crate::job_files::JobFiles;
+use diagnosis::facts::{Obstacle, ObstacleKind as Kind, Owner};
+use nix::errno::Errno;
+use nix::unistd::{AccessFlags, Gid, Group, Uid, User, access};
+use std::fs::{self, Metadata};
+use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+pub fn find(files: &JobFiles) -> Option<Obstacle> {
+    let paths = [("input", &files.stdin), ("output", &files.stdout.path), ("error", &files.stderr.path)];
+    let found: Vec<Obstacle> = paths
+        .into_iter()
+        .filter_map(|(option, path)| {
+            let path = path.clone()?;
+            Some(Obstacle { option, kind: examine(&path, option == "input"), path })
+        })
+        .collect();
+    let standing = found.iter().find(|obstacle| obstacle.kind != Kind::Gone);
+    standing.or(found.iter().find(|obstacle| obstacle.option == "output")).cloned()
+}
+
+fn examine(path: &Path, reading: bool) -> Kind {
+    let mut folders: Vec<&Path> = path.ancestors().skip(1).collect();
+    folders.reverse();
+    if let Some(mount) = absent_mount(&folders) {
+        return Kind::NotMounted(mount.into());
+    }
+    for folder in &folders {
+        match fs::metadata(folder) {
+            Ok(metadata) if !metadata.is_dir() => return Kind::NotAFolder(folder.into()),
+            Ok(metadata) if access(*folder, AccessFlags::X_OK) == Err(Errno::EACCES) => {
+                return Kind::ClosedFolder { folder: folder.into(), owner: owner(&metadata) };
+            }
+            Ok(_) => {}
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                return match folder.parent().map(|parent| access(parent, AccessFlags::W_OK)) {
+                    Some(Err(Errno::EROFS)) if !reading => Kind::ReadOnly,
+                    Some(Err(_)) => Kind::UncreatableFolder(folder.into()),
+                    _ => Kind::MissingFolder(folder.into()),
+                };
+            }
+            Err(error) => return from_error(&error),
+        }
+    }
+    let folder = path.parent().unwrap_or(path);
+    match fs::metadata(path) {
+        Ok(metadata) if metadata.is_dir() => Kind::IsAFolder,
+        Ok(metadata) => match access(path, if reading { AccessFlags::R_OK } else { AccessFlags::W_OK }) {
+            Ok(()) => Kind::Gone,
+            Err(Errno::EACCES) => Kind::ClosedFile(owner(&metadata)),
+            Err(errno) => from_error(&errno.into()),
+        },
+        Err(error) if error.kind() != io::ErrorKind::NotFound => from_error(&error),
+        Err(_) if reading => Kind::MissingFile,
+        Err(_) if path.is_symlink() => Kind::Other("it is a link to a place that does not exist".into()),
+        Err(_) => match (try_writing(folder), fs::metadata(folder)) {
+            (Ok(()), _) => Kind::Gone,
+            (Err(error), Ok(metadata)) if error.kind() == io::ErrorKind::PermissionDenied => {
+                Kind::ClosedFolder { folder: folder.into(), owner: owner(&metadata) }
+            }
+            (Err(error), _) => from_error(&error),
+        },
+    }
+}
+
+/// Writes one block to a nameless file. Network file systems report a quota only at the sync.
+pub(crate) fn try_writing(folder: &Path) -> io::Result<()> {
+    let mut file = tempfile::tempfile_in(folder)?;
+    // Bytes that do not compress, since a file system may store zeros for free.
+    file.write_all(
+        &(0..8192u32)
+            .map(|n| (n.wrapping_mul(n).wrapping_mul(2_654_435_761) >> 24) as u8)
+            .collect::<Vec<u8>>(),
+    )?;
+    file.sync_data()
+}
+
+fn from_error(error: &io::Error) -> Kind {
+    match error.kind() {
+        io::ErrorKind::ReadOnlyFilesystem => Kind::ReadOnly,
+        io::ErrorKind::QuotaExceeded => Kind::Quota,
+        io::ErrorKind::StorageFull => Kind::Full,
+        _ => Kind::Other(error.to_string()),
+    }
+}
+
+/// A folder on the way that /etc/fstab mounts at boot, with nothing mounted on it now.
+fn absent_mount<'a>(folders: &[&'a Path]) -> Option<&'a Path> {
+    let mount_points = |table| -> Vec<String> {
+        let text = String::from_utf8_lossy(&fs::read(table).unwrap_or_default()).into_owned();
+        let entries =
+            text.lines().filter(|line| !line.trim_start().starts_with('#') && !line.contains("noauto"));
+        entries.filter_map(|line| Some(line.split_whitespace().nth(1)?.replace("\\040", " "))).collect()
+    };
+    let (expected, mounted) = (mount_points("/etc/fstab"), mount_points("/proc/self/mounts"));
+    let listed = |list: &[String], folder: &Path| list.iter().any(|point| Path::new(point) == folder);
+    folders
+        .iter()
+        .copied()
+        .find(|folder| listed(&expected, folder) && !listed(&mounted, folder) && !folder.is_symlink())
+}
+
+fn owner(metadata: &Metadata) -> Owner {
+    let (uid, gid) = (Uid::from_raw(metadata.uid()), Gid::from_raw(metadata.gid()));
+    Owner {
+        user: User::from_uid(uid).ok().flatten().map_or(uid.to_string(), |user| user.name),
+        group: Group::from_gid(gid).ok().flatten().map_or(gid.to_string(), |group| group.name),
+        mode: metadata.mode() & 0o7777,
+        is_job_owner: uid == Uid::current(),
+    }
+}

@@ -1,0 +1,129 @@
+//! Runs Slurm's commands with a time-out.
+
+use super::parse;
+use diagnosis::facts::{DownNode, Partition, SlurmJob};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use std::io::{self, Read};
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{env, fmt, fs};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Error {
+    /// Slurm's commands are not where we looked.
+    NotInstalled,
+    TimedOut,
+    /// What the command printed.
+    Refused(String),
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::NotInstalled => "Slurm's commands were not found",
+            Self::TimedOut => "Slurm did not answer in time",
+            Self::Refused(words) => words,
+        })
+    }
+}
+
+impl Error {
+    pub fn is_unknown_job(&self) -> bool {
+        matches!(self, Self::Refused(words) if words.contains("Invalid job id"))
+    }
+}
+
+/// For the Epilog, which has no PATH: the setting, else the prefix of the Slurm daemon that started
+/// this process, else the standard folders.
+pub fn find_bin_dir(setting: Option<&Path>) -> Option<PathBuf> {
+    let parent = fs::read_link(format!("/proc/{}/exe", std::os::unix::process::parent_id())).ok();
+    let daemon =
+        parent.filter(|exe| exe.file_name().is_some_and(|name| name.to_string_lossy().starts_with("slurm")));
+    let prefix = daemon.and_then(|exe| Some(exe.parent()?.with_file_name("bin")));
+    let standard = ["/usr/bin", "/usr/local/bin", "/opt/slurm/bin"].map(PathBuf::from);
+    setting
+        .map(PathBuf::from)
+        .into_iter()
+        .chain(prefix)
+        .chain(standard)
+        .find(|dir| dir.join("scontrol").is_file())
+}
+
+#[derive(Clone, Debug)]
+pub struct Client {
+    pub bin_dir: PathBuf,
+    pub timeout: Duration,
+}
+
+impl Client {
+    /// The command's standard output.
+    pub fn run(&self, command: &str, arguments: &[&str]) -> Result<String, Error> {
+        let failed = |error: io::Error| Error::Refused(format!("{command}: {error}"));
+        let (mut out, out_writer) = io::pipe().map_err(failed)?;
+        let (mut err, err_writer) = io::pipe().map_err(failed)?;
+        // Variables such as SQUEUE_FORMAT and SLURM_TIME_FORMAT would change what is printed.
+        let kept = ["SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "LD_LIBRARY_PATH", "TZ"];
+        let mut child = Command::new(self.bin_dir.join(command))
+            .args(arguments)
+            .env_clear()
+            .envs(kept.iter().filter_map(|name| Some((name, env::var_os(name)?))))
+            .stdin(Stdio::null())
+            .stdout(out_writer)
+            .stderr(err_writer)
+            .spawn()
+            .map_err(|error| {
+                if error.kind() == io::ErrorKind::NotFound { Error::NotInstalled } else { failed(error) }
+            })?;
+
+        let end = Instant::now() + self.timeout;
+        let (mut stdout, mut stderr) = (vec![], vec![]);
+        let mut open = vec![(&mut out, &mut stdout), (&mut err, &mut stderr)];
+        while !open.is_empty() {
+            let left = end.saturating_duration_since(Instant::now());
+            if left.is_zero() {
+                let _ = (child.kill(), child.wait());
+                return Err(Error::TimedOut);
+            }
+            let mut watched: Vec<_> =
+                open.iter().map(|(pipe, _)| PollFd::new(pipe.as_fd(), PollFlags::POLLIN)).collect();
+            let _ = poll(&mut watched, PollTimeout::try_from(left).unwrap_or(PollTimeout::MAX));
+            let mut ready = watched.iter().map(|fd| fd.any() == Some(true)).collect::<Vec<_>>().into_iter();
+            open.retain_mut(|(pipe, text)| {
+                let mut buffer = [0; 16 << 10];
+                ready.next() != Some(true)
+                    || pipe.read(&mut buffer).is_ok_and(|length| {
+                        text.extend_from_slice(&buffer[..length]);
+                        length > 0
+                    })
+            });
+        }
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        match child.wait().map_err(failed)?.success() {
+            true => Ok(text(&stdout)),
+            false => {
+                Err(Error::Refused(text(if stderr.is_empty() { &stdout } else { &stderr }).trim().into()))
+            }
+        }
+    }
+
+    /// For an array's own id Slurm lists every task, so a known task is asked for by its index.
+    pub fn job(&self, id: record::JobId) -> Result<SlurmJob, Error> {
+        let text = self.run("scontrol", &["--all", "show", "job", &id.to_string()])?;
+        let job = parse::jobs(&text).find(|job| job.id.number == id.number);
+        job.ok_or_else(|| Error::Refused("Invalid job id specified".into()))
+    }
+
+    pub fn partition(&self, name: &str) -> Result<Partition, Error> {
+        Ok(parse::partition(&self.run("scontrol", &["--all", "show", "partition", "--", name])?))
+    }
+
+    /// Those of the nodes that are out of service.
+    pub fn down_nodes(&self, node_list: &str) -> Result<Vec<DownNode>, Error> {
+        let nodes = format!("--nodes={node_list}");
+        Ok(parse::down_nodes(
+            &self.run("sinfo", &["--all", "--noheader", "--Node", &nodes, "--format=%N|%T|%E"])?,
+        ))
+    }
+}

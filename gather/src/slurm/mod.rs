@@ -1,0 +1,6 @@
+//! Asks Slurm, through its own client commands.
+
+mod client;
+pub mod parse;
+
+pub use client::{Client, Error, find_bin_dir};

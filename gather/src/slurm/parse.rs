@@ -1,0 +1,206 @@
+//! Reads what `scontrol` and `sinfo` print. Slurm 22.05 has no JSON output.
+
+use diagnosis::facts::{DownNode, Partition, SlurmJob};
+use record::{ArrayTask, Bytes, JobId, MemoryRequest, Millis, Request, WaitStatus};
+use std::collections::HashMap;
+
+/// Keys whose value may hold spaces, and so runs to the end of its line.
+const FREE_TEXT: [&str; 10] = [
+    "JobName",
+    "Command",
+    "WorkDir",
+    "StdIn",
+    "StdOut",
+    "StdErr",
+    "Comment",
+    "SystemComment",
+    "AdminComment",
+    "SubmitLine",
+];
+
+/// The `Key=value` pairs of one record of `scontrol show`.
+pub struct Fields<'a>(HashMap<&'a str, &'a str>);
+
+impl<'a> Fields<'a> {
+    pub fn parse(record: &'a str) -> Self {
+        let mut fields = HashMap::new();
+        // Slurm indents every line after the first. One that is not continues a job's own text.
+        let lines = record.lines().enumerate().filter(|(index, line)| *index == 0 || line.starts_with("   "));
+        for (_, line) in lines {
+            let mut rest = line.trim_start();
+            while !rest.is_empty() {
+                let (word, after) = rest.split_once(' ').unwrap_or((rest, ""));
+                if let Some((key, value)) = word.split_once('=') {
+                    if FREE_TEXT.contains(&key) {
+                        fields.entry(key).or_insert(&rest[key.len() + 1..]);
+                        break;
+                    }
+                    fields.entry(key).or_insert(value);
+                }
+                rest = after;
+            }
+        }
+        Self(fields)
+    }
+
+    /// `None` also for Slurm's several ways of saying "nothing".
+    pub fn get(&self, key: &str) -> Option<&'a str> {
+        self.0.get(key).copied().filter(|value| !["", "(null)", "None", "N/A", "Unknown"].contains(value))
+    }
+
+    pub fn value<T: std::str::FromStr>(&self, key: &str) -> Option<T> {
+        self.get(key)?.parse().ok()
+    }
+}
+
+/// The records of `scontrol show job`.
+pub fn job_records(text: &str) -> impl Iterator<Item = Fields<'_>> {
+    let starts: Vec<usize> = [0]
+        .into_iter()
+        .chain(text.match_indices("\n\nJobId=").map(|(at, _)| at + 2))
+        .chain([text.len()])
+        .collect();
+    (1..starts.len()).map(move |index| Fields::parse(&text[starts[index - 1]..starts[index]]))
+}
+
+pub fn jobs(text: &str) -> impl Iterator<Item = SlurmJob> {
+    job_records(text).filter_map(|fields| job(&fields))
+}
+
+pub fn job(fields: &Fields) -> Option<SlurmJob> {
+    let array = fields.value("ArrayJobId").zip(fields.value("ArrayTaskId"));
+    let gres = |key| Some(fields.get(key)?.replace("gres:", "").replace("gres/", "").replace('=', ":"));
+    let per_gpu = gres("MemPerTres").and_then(|value| size(value.rsplit(':').next()?));
+    let tasks_per_node =
+        fields.get("NtasksPerN:B:S:C").and_then(|value| value.split(':').next()?.parse().ok());
+    Some(SlurmJob {
+        id: JobId {
+            number: fields.value("JobId")?,
+            array: array.map(|(job, index)| ArrayTask { job, index }),
+        },
+        name: fields.value("JobName"),
+        user: fields.get("UserId").and_then(|user| user.split('(').next()).map(String::from),
+        state: fields.value("JobState")?,
+        reason: fields.value("Reason"),
+        exit: fields.get("ExitCode").and_then(exit_status).unwrap_or_default(),
+        derived_exit: fields.get("DerivedExitCode").and_then(exit_status).unwrap_or_default(),
+        restarts: fields.value("Restarts").unwrap_or(0),
+        is_batch: fields.get("BatchFlag") != Some("0"),
+        preempted: fields.get("PreemptTime").is_some(),
+        node_list: fields.value("NodeList"),
+        batch_host: fields.value("BatchHost"),
+        failed_node: fields.value("FailedNode"),
+        run_time: fields.get("RunTime").and_then(duration),
+        request: Request {
+            partition: fields.value("Partition"),
+            account: fields.value("Account"),
+            qos: fields.value("QOS"),
+            reservation: fields.value("Reservation"),
+            constraint: fields.value("Features"),
+            nodes: fields.get("NumNodes").and_then(|range| range.split('-').next()?.parse().ok()),
+            tasks: fields.value("NumTasks"),
+            tasks_per_node: tasks_per_node.filter(|&tasks| tasks > 0),
+            cpus_per_task: fields.value("CPUs/Task").filter(|&cpus| cpus > 0),
+            cpus: fields.value("NumCPUs"),
+            memory: (per_gpu.map(MemoryRequest::PerGpu))
+                .or(fields.get("MinMemoryCPU").and_then(size).map(MemoryRequest::PerCpu))
+                .or(fields.get("MinMemoryNode").and_then(size).map(MemoryRequest::PerNode)),
+            gpus: gres("TresPerJob").and_then(|value| Some(value.strip_prefix("gpu:")?.into())),
+            gres: gres("TresPerNode"),
+            time_limit: fields.get("TimeLimit").and_then(duration),
+        },
+        work_dir: fields.value("WorkDir"),
+        stdin: fields.value("StdIn"),
+        stdout: fields.value("StdOut"),
+        stderr: fields.value("StdErr"),
+        system_comment: fields.value("SystemComment"),
+        ..SlurmJob::default()
+    })
+}
+
+pub fn partition(text: &str) -> Partition {
+    let fields = Fields::parse(text);
+    let total =
+        fields.get("TRES").and_then(|tres| size(tres.split(',').find_map(|item| item.strip_prefix("mem="))?));
+    let mean =
+        total.zip(fields.value::<u64>("TotalNodes")).and_then(|(total, nodes)| total.0.checked_div(nodes));
+    Partition {
+        max_time: fields.get("MaxTime").and_then(duration),
+        node_memory: fields.get("MaxMemPerNode").and_then(size).or(mean.map(Bytes)),
+    }
+}
+
+/// Lines of `NAME|STATE|REASON`. A node in several partitions has several.
+pub fn down_nodes(text: &str) -> Vec<DownNode> {
+    let nodes = text.lines().filter_map(|line| {
+        let (name, rest) = line.split_once('|')?;
+        let (state, reason) = rest.split_once('|')?;
+        let dead = state.starts_with("down") || state.starts_with("fail") || state.contains('*');
+        let reason = Some(reason.trim()).filter(|reason| *reason != "none").map(String::from);
+        (dead || reason.is_some()).then(|| DownNode { name: name.into(), dead, reason })
+    });
+    let mut nodes: Vec<DownNode> = nodes.collect();
+    nodes.dedup();
+    nodes
+}
+
+/// `CODE:SIGNAL`.
+pub fn exit_status(text: &str) -> Option<WaitStatus> {
+    let (code, signal) = text.split_once(':').unwrap_or((text, "0"));
+    Some(WaitStatus::from_pair(code.parse().ok()?, signal.parse().ok()?))
+}
+
+/// `[DAYS-]HH:MM:SS`, or `MM:SS[.mmm]`.
+pub fn duration(text: &str) -> Option<Millis> {
+    let (days, clock) = text.split_once('-').unwrap_or(("0", text));
+    let seconds = clock.split(':').try_fold(0.0, |sum, part| Some(sum * 60.0 + part.parse::<f64>().ok()?))?;
+    Some(Millis(((f64::from(days.parse::<u32>().ok()?) * 86_400.0 + seconds) * 1000.0) as u64))
+}
+
+/// `50M`, `1.50G`. A bare number is in MiB.
+pub fn size(text: &str) -> Option<Bytes> {
+    let digits = text.trim_end_matches(char::is_alphabetic);
+    let power = match text[digits.len()..].chars().next() {
+        None => 2,
+        Some(unit) => "KMGTP".find(unit.to_ascii_uppercase())? as i32 + 1,
+    };
+    Some(Bytes((digits.parse::<f64>().ok()? * 1024f64.powi(power)) as u64))
+}
+
+/// The sum of `4(x2),8`.
+pub fn total_cpus(text: &str) -> Option<u32> {
+    text.split(',').try_fold(0u32, |sum, item| {
+        let (cpus, nodes) = item.trim_end_matches(')').split_once("(x").unwrap_or((item, "1"));
+        sum.checked_add(cpus.parse::<u32>().ok()?.checked_mul(nodes.parse().ok()?)?)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_jobs_own_text_forges_no_field() {
+        let text = "JobId=9 ArrayJobId=7 ArrayTaskId=2 JobName=a Restarts=5\nJobState=TIMEOUT\n   \
+                    JobState=COMPLETING Reason=None\n   Restarts=1 ExitCode=0:125 TimeLimit=1-02:00:00\n   \
+                    MinMemoryCPU=1.50G\n   TresPerNode=gres/gpu:a100:2\n   WorkDir=/my dir/é\n\nJobId=10 JobName=b\n   JobState=PENDING\n";
+        let jobs: Vec<SlurmJob> = jobs(text).collect();
+        let job = &jobs[0];
+        assert_eq!((job.id.to_string(), job.state.as_str(), job.restarts), ("7_2".into(), "COMPLETING", 1));
+        assert_eq!((job.exit, &job.reason), (WaitStatus::OUT_OF_MEMORY, &None));
+        assert_eq!(job.request.time_limit, Some(Millis::minutes(26 * 60)));
+        assert_eq!(job.request.memory, Some(MemoryRequest::PerCpu(Bytes::mib(1536))));
+        assert_eq!(job.request.gres.as_deref(), Some("gpu:a100:2"));
+        assert_eq!(job.work_dir, Some("/my dir/é".into()));
+        assert_eq!(jobs[1].id.number, 10);
+    }
+
+    #[test]
+    fn unlimited_is_no_figure() {
+        let limits = partition(
+            "PartitionName=p\n   MaxTime=UNLIMITED TotalNodes=2\n   MaxMemPerNode=UNLIMITED\n   TRES=cpu=4,mem=8G\n",
+        );
+        assert_eq!(limits, Partition { max_time: None, node_memory: Some(Bytes::mib(4096)) });
+        assert_eq!(total_cpus("4(x2),8"), Some(16));
+    }
+}

@@ -1,0 +1,22 @@
+//! What the plugin and the epilog share: the step record, the node spool and the settings.
+#![forbid(unsafe_code)]
+
+mod ids;
+mod options;
+pub mod os_path;
+mod process;
+pub mod settings;
+pub mod spool;
+mod step;
+mod timeline;
+mod units;
+
+pub use ids::{ArrayTask, JobId, StepId};
+pub use options::Options;
+pub use process::Process;
+pub use settings::Settings;
+pub use step::{
+    FORMAT, FailedCommand, MemoryRequest, Output, Request, StepRecord, Stream, TaskExit, Trace, Usage,
+};
+pub use timeline::Timeline;
+pub use units::{Bytes, Millis, Timestamp, WaitStatus};

@@ -1,0 +1,165 @@
+//! `diagnose.toml`, the site's optional settings.
+
+use serde::Deserialize;
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{env, fs};
+use toml::{Spanned, Value};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum WritePolicy {
+    #[default]
+    Problems,
+    All,
+    Requested,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    pub write: WritePolicy,
+    pub fallback_dir: Option<PathBuf>,
+    pub deadline: Duration,
+    pub rules_dir: Option<PathBuf>,
+    /// The folder that holds `scontrol` and Slurm's other commands.
+    pub slurm_bin_dir: Option<PathBuf>,
+    /// Whether a verdict that could be written nowhere goes to the job's SystemComment.
+    pub system_comment: bool,
+    pub site: SiteWords,
+}
+
+/// The site's own words, which go into diagnoses.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SiteWords {
+    pub support: Option<String>,
+    pub docs_url: Option<String>,
+    pub quota_command: Option<String>,
+    pub interactive_partition: Option<String>,
+    /// Extra advice, by cause id.
+    pub advice: BTreeMap<String, String>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            write: WritePolicy::default(),
+            fallback_dir: None,
+            deadline: Duration::from_secs(5),
+            rules_dir: None,
+            slurm_bin_dir: None,
+            system_comment: true,
+            site: SiteWords::default(),
+        }
+    }
+}
+
+const KEYS: &str = "write, fallback_dir, deadline, rules_dir, slurm_bin_dir, system_comment, support, \
+                    docs_url, quota_command, interactive_partition, advice";
+
+impl Settings {
+    /// Beside `slurm.conf`. A configless node keeps that in a cache, so /etc/slurm comes second.
+    pub fn path() -> PathBuf {
+        let beside =
+            env::var_os("SLURM_CONF").map(|conf| PathBuf::from(conf).with_file_name("diagnose.toml"));
+        beside.filter(|path| path.exists()).unwrap_or_else(|| "/etc/slurm/diagnose.toml".into())
+    }
+
+    /// The settings, with defaults in place of the faulty ones, and a sentence for each fault.
+    pub fn load(path: &Path) -> (Self, Vec<String>) {
+        let (settings, problems) = match fs::read(path) {
+            Ok(bytes) => Self::parse(&String::from_utf8_lossy(&bytes)),
+            Err(error) if error.kind() == ErrorKind::NotFound => (Self::default(), vec![]),
+            Err(error) => (Self::default(), vec![format!("cannot be read: {error}")]),
+        };
+        (settings, problems.iter().map(|problem| format!("{}: {problem}", path.display())).collect())
+    }
+
+    pub fn parse(text: &str) -> (Self, Vec<String>) {
+        let mut settings = Self::default();
+        let line = |offset: usize| text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
+        let problems = match toml::from_str::<BTreeMap<Spanned<String>, Value>>(text) {
+            Ok(table) => table
+                .into_iter()
+                .filter_map(|(key, value)| {
+                    let why = settings.set(key.get_ref(), value).err()?;
+                    Some(format!("line {}: {}: {why}; it is ignored", line(key.span().start), key.get_ref()))
+                })
+                .collect(),
+            Err(error) => {
+                let at = line(error.span().map_or(0, |span| span.start));
+                vec![format!("line {at}: {}; the whole file is ignored", error.message().trim())]
+            }
+        };
+        (settings, problems)
+    }
+
+    fn set(&mut self, key: &str, value: Value) -> Result<(), String> {
+        match key.to_ascii_lowercase().as_str() {
+            "write" => {
+                self.write = match typed::<String>(value)?.trim().to_ascii_lowercase().as_str() {
+                    "problems" => WritePolicy::Problems,
+                    "all" => WritePolicy::All,
+                    "requested" => WritePolicy::Requested,
+                    _ => return Err(r#"must be "problems", "all" or "requested""#.into()),
+                }
+            }
+            "deadline" => match typed::<f64>(value)? {
+                seconds if (1.0..=300.0).contains(&seconds) => {
+                    self.deadline = Duration::from_secs_f64(seconds)
+                }
+                _ => return Err("must be between 1 and 300 seconds".into()),
+            },
+            "fallback_dir" => self.fallback_dir = Some(absolute(value)?),
+            "rules_dir" => self.rules_dir = Some(absolute(value)?),
+            "slurm_bin_dir" => self.slurm_bin_dir = Some(absolute(value)?),
+            "system_comment" => self.system_comment = typed(value)?,
+            "support" => self.site.support = typed(value)?,
+            "docs_url" => self.site.docs_url = typed(value)?,
+            "quota_command" => self.site.quota_command = typed(value)?,
+            "interactive_partition" => self.site.interactive_partition = typed(value)?,
+            "advice" => {
+                let advice: BTreeMap<String, String> = typed(value)?;
+                self.site.advice =
+                    advice.into_iter().map(|(id, text)| (id.to_ascii_lowercase(), text)).collect();
+            }
+            _ => return Err(format!("no such setting (there are: {KEYS})")),
+        }
+        Ok(())
+    }
+}
+
+fn typed<T: for<'de> Deserialize<'de>>(value: Value) -> Result<T, String> {
+    value.try_into().map_err(|error: toml::de::Error| error.message().into())
+}
+
+fn absolute(value: Value) -> Result<PathBuf, String> {
+    Some(typed::<PathBuf>(value)?).filter(|path| path.is_absolute()).ok_or("must be an absolute path".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_faulty_key_is_named_and_the_others_still_count() {
+        let (settings, problems) = Settings::parse("write = \"all\"\n\nfalback_dir = \"/x\"\ndeadline = 0\n");
+        assert_eq!(settings, Settings { write: WritePolicy::All, ..Settings::default() });
+        assert!(problems[0].starts_with("line 4: deadline: must be between"), "{problems:?}");
+        assert!(problems[1].starts_with("line 3: falback_dir: no such setting"), "{problems:?}");
+    }
+
+    #[test]
+    fn a_file_saved_on_windows_reads_the_same() {
+        let (settings, problems) = Settings::parse("\u{feff}Write = \"ALL\"\r\n\r\ndeadline = 2\r\n");
+        assert_eq!(problems, [""; 0]);
+        assert_eq!((settings.write, settings.deadline), (WritePolicy::All, Duration::from_secs(2)));
+    }
+
+    #[test]
+    fn broken_syntax_gives_the_line_and_the_defaults() {
+        let (settings, problems) = Settings::parse("# site\nwrite = all\n");
+        assert_eq!(settings, Settings::default());
+        assert!(problems[0].starts_with("line 2: "), "{problems:?}");
+    }
+}

@@ -1,0 +1,81 @@
+//! `--diagnose` in sbatch, salloc and srun, and its way to the node.
+
+use crate::spank::{self, Spank};
+use record::{JobId, Options};
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::{env, ffi::OsStr, path::Path, process};
+
+static GIVEN: Mutex<Option<Options>> = Mutex::new(None);
+/// Set when this srun makes its own allocation and will have a diagnosis to point to.
+static OWNS_JOB: OnceLock<()> = OnceLock::new();
+static JOB: OnceLock<JobId> = OnceLock::new();
+
+pub fn set_option(words: &str) -> Result<(), String> {
+    *GIVEN.lock().unwrap_or_else(PoisonError::into_inner) = Some(words.parse()?);
+    Ok(())
+}
+
+pub fn given_option() -> Option<Options> {
+    *GIVEN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Slurm's own way of passing options is lost with `--export=NONE`, and does not reach the Epilog.
+pub fn pass_options_on(spank: &Spank) {
+    let inside_job = env::var_os("SLURM_JOB_ID").is_some();
+    let from_env = |name| {
+        let words = env::var_os(name).filter(|words| !words.is_empty())?;
+        match words.to_string_lossy().parse::<Options>() {
+            Ok(options) => Some(options),
+            // Refusing here would fail a job that was already accepted.
+            Err(_) if inside_job => None,
+            Err(why) => {
+                spank::error(&format!("{name}: {why}"));
+                process::exit(1) // Slurm ignores the result of an optional plugin's hook
+            }
+        }
+    };
+    let options =
+        given_option().or_else(|| from_env("SLURM_DIAGNOSE")).or_else(|| from_env("SLURM_SPANK_DIAGNOSE"));
+    if let Some(options) = options {
+        spank.set_control_env(c"DIAGNOSE", &options.to_string());
+        if options.requested && !inside_job {
+            OWNS_JOB.get_or_init(|| ());
+        }
+    }
+}
+
+pub fn is_shell(program: &OsStr) -> bool {
+    let name = Path::new(program).file_name().unwrap_or_default();
+    ["bash", "sh", "zsh", "tcsh", "csh", "ksh", "fish", "dash"].iter().any(|shell| name == *shell)
+}
+
+/// Slurm's record of an salloc does not say whether it ran a command or opened a shell.
+pub fn mark_shell_session(spank: &Spank) {
+    let words: Vec<_> = env::args_os().collect();
+    let is_salloc = words.first().is_some_and(|program| Path::new(program).ends_with("salloc"));
+    let opens_shell = match words.get(spank::first_operand()..).unwrap_or_default() {
+        [] => true,
+        [program, flags @ ..] => {
+            is_shell(program) && flags.iter().all(|flag| flag == "-l" || flag == "-i" || flag == "--login")
+        }
+    };
+    if is_salloc && opens_shell {
+        spank.set_control_env(c"DIAGNOSE_SHELL", "1");
+    }
+}
+
+pub fn note_job(spank: &Spank) {
+    if let (Some(()), Some(number)) = (OWNS_JOB.get(), spank.job_id()) {
+        JOB.get_or_init(|| JobId { number, array: None });
+    }
+}
+
+/// The Epilog has not run yet, and waiting for it would delay the user.
+pub fn say_where_the_file_is() {
+    if let Some(job) = JOB.get() {
+        eprintln!(
+            "srun: the diagnosis will be in {} in a moment; read it with: sdiagnose {job}",
+            job.file_name()
+        );
+    }
+}

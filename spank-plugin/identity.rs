@@ -1,0 +1,76 @@
+//! The first form of a step's record: who it is and what it asked for.
+
+use crate::{client, spank::Spank};
+use nix::time::{ClockId, clock_gettime};
+use record::{
+    ArrayTask, Bytes, JobId, MemoryRequest, Millis, Process, Request, StepId, StepRecord, Timeline,
+    Timestamp, Usage,
+};
+use std::{path::Path, time::Duration};
+
+const NO_ARRAY_INDEX: u32 = 0xffff_fffe;
+
+pub fn read(spank: &Spank) -> Option<StepRecord> {
+    let step = StepId(spank.step_id()?);
+    let array = spank.array_job().zip(spank.array_index());
+    let array = array.filter(|&(job, index)| job != 0 && index < NO_ARRAY_INDEX);
+    let command = spank.program().and_then(|program| Path::new(program).file_name());
+    let command = command.map(|name| name.to_string_lossy().into_owned());
+    let on_terminal = spank.env::<u16>(c"SLURM_PTY_PORT").is_some();
+    let now = Timestamp::now();
+    Some(StepRecord {
+        format: record::FORMAT,
+        job: JobId { number: spank.job_id()?, array: array.map(|(job, index)| ArrayTask { job, index }) },
+        step,
+        name: spank.env(c"SLURM_JOB_NAME"),
+        node_list: spank.env(c"SLURM_JOB_NODELIST"),
+        uid: spank.uid()?,
+        gid: spank.gid()?,
+        groups: spank.groups(),
+        options: client::given_option()
+            .or_else(|| spank.env(c"SLURM_SPANK_DIAGNOSE"))
+            .or_else(|| spank.env(c"SLURM_DIAGNOSE"))
+            .unwrap_or_default(),
+        request: request(spank),
+        interactive: step == StepId::INTERACTIVE
+            || (on_terminal && spank.program().is_some_and(client::is_shell)),
+        command: command.filter(|_| step != StepId::BATCH),
+        stepd: Process::find(std::process::id()).unwrap_or_default(),
+        started: now,
+        // The kernel log's clock is not slewed by NTP, and neither is this one.
+        started_uptime: Millis(
+            Duration::from(clock_gettime(ClockId::CLOCK_MONOTONIC_RAW).ok()?).as_millis() as u64
+        ),
+        updated: now,
+        usage: Usage {
+            memory_allocated: spank.allocated_mib().filter(|&mib| mib > 0).map(Bytes::mib),
+            ..Usage::default()
+        },
+        timeline: Timeline::starting(now),
+        ..StepRecord::default()
+    })
+}
+
+fn request(spank: &Spank) -> Request {
+    let memory = |name| spank.env(name).map(Bytes::mib);
+    let times = spank.env::<u64>(c"SLURM_JOB_START_TIME").zip(spank.env::<u64>(c"SLURM_JOB_END_TIME"));
+    Request {
+        partition: spank.env(c"SLURM_JOB_PARTITION"),
+        account: spank.env(c"SLURM_JOB_ACCOUNT"),
+        qos: spank.env(c"SLURM_JOB_QOS"),
+        reservation: spank.env(c"SLURM_JOB_RESERVATION"),
+        nodes: spank.env(c"SLURM_JOB_NUM_NODES"),
+        tasks: spank.env(c"SLURM_NTASKS"),
+        tasks_per_node: spank.env(c"SLURM_NTASKS_PER_NODE"),
+        cpus_per_task: spank.env(c"SLURM_CPUS_PER_TASK"),
+        memory: (memory(c"SLURM_MEM_PER_GPU").map(MemoryRequest::PerGpu))
+            .or_else(|| memory(c"SLURM_MEM_PER_NODE").map(MemoryRequest::PerNode))
+            .or_else(|| memory(c"SLURM_MEM_PER_CPU").map(MemoryRequest::PerCpu)),
+        gpus: spank.env(c"SLURM_GPUS"),
+        // Slurm writes "no limit" as a year.
+        time_limit: times
+            .map(|(start, end)| Millis::seconds(end.saturating_sub(start)))
+            .filter(|limit| (Millis(1)..Millis::minutes(365 * 24 * 60)).contains(limit)),
+        ..Request::default()
+    }
+}

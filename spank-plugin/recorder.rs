@@ -1,0 +1,142 @@
+//! Keeps a step's record up to date, in memory and in the spool.
+
+use crate::cgroup::Cgroup;
+use crate::hooks::warn;
+use crate::task::TaskStart;
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::TimeValLike;
+use record::spool::RecordFile;
+use record::{Bytes, Millis, Output, StepRecord, TaskExit, Timestamp};
+use std::collections::HashMap;
+use std::io;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+const MAX_MESSAGES: usize = 20;
+const MAX_MESSAGE_CHARS: usize = 400;
+
+#[derive(Clone)]
+pub struct Shared(Arc<Mutex<Recorder>>);
+
+impl Shared {
+    pub fn new(recorder: Recorder) -> Self {
+        Self(Arc::new(Mutex::new(recorder)))
+    }
+
+    /// A panic in one hook must not cost the later hooks their record.
+    pub fn lock(&self) -> MutexGuard<'_, Recorder> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub struct Recorder {
+    pub record: StepRecord,
+    file: RecordFile,
+    local_tasks: u32,
+    cgroup: Option<Cgroup>,
+    /// The job's CPU counter at the previous sample.
+    job_cpu: Option<Millis>,
+    outputs: HashMap<u32, Output>,
+}
+
+impl Recorder {
+    pub fn new(record: StepRecord, mut file: RecordFile, local_tasks: u32) -> io::Result<Self> {
+        file.save(&record)?;
+        Ok(Self { record, file, local_tasks, cgroup: None, job_cpu: None, outputs: HashMap::new() })
+    }
+
+    pub fn task_forked(&mut self, pid: u32) {
+        self.record.tasks_started += 1;
+        if self.record.tasks_started == 1 {
+            self.cgroup = Cgroup::of_process(pid);
+            self.record.cgroup = self.cgroup.as_ref().map(|cgroup| cgroup.job_name.clone());
+            self.job_cpu = self.cgroup.as_ref().and_then(Cgroup::job_cpu);
+        }
+    }
+
+    pub fn task_started(&mut self, start: TaskStart) {
+        if self.record.output.is_none() {
+            (self.record.attempt, self.record.node) = (start.attempt, start.node);
+            self.record.output = Some(start.output);
+            let _ = self.save();
+        } else {
+            self.outputs.insert(start.task, start.output);
+        }
+    }
+
+    pub fn task_ended(&mut self, exit: TaskExit) {
+        self.record.tasks.push(exit);
+        if self.record.tasks.len() as u32 >= self.local_tasks {
+            // Slurm removes the cgroups before the next hook.
+            self.sample();
+            self.read_totals();
+            self.cgroup = None;
+        }
+    }
+
+    pub fn slurm_said(&mut self, text: &str) {
+        let messages = &mut self.record.slurm_messages;
+        messages.extend(text.lines().map(|line| line.chars().take(MAX_MESSAGE_CHARS).collect()));
+        messages.drain(..messages.len().saturating_sub(MAX_MESSAGES));
+        // After "STEPD TERMINATED" no hook runs any more.
+        let _ = self.save();
+    }
+
+    /// Samples, and now and then saves, so that a node that dies leaves recent figures.
+    pub fn tick(&mut self) {
+        self.sample();
+        let now = Timestamp::now();
+        let interval = (now.since(self.record.started).0 / 10).clamp(1000, 60_000);
+        if now.since(self.record.updated).0 >= interval {
+            self.read_totals();
+            let _ = self.save();
+        }
+    }
+
+    pub fn finish(&mut self) {
+        let record = &mut self.record;
+        if let Some(failed) = record.tasks.iter().find(|task| !task.status.is_success()) {
+            record.output = self.outputs.remove(&failed.task).or(record.output.take());
+        }
+        if let (false, Ok(children)) = (record.tasks.is_empty(), getrusage(UsageWho::RUSAGE_CHILDREN)) {
+            let cpu = children.user_time() + children.system_time();
+            record.usage.reaped_cpu = Some(Millis(cpu.num_milliseconds() as u64));
+            record.usage.largest_process = Some(Bytes(children.max_rss() as u64 * 1024));
+            record.usage.file_io =
+                Some(Bytes((children.block_reads() + children.block_writes()) as u64 * 512));
+        }
+        record.ended = Some(Timestamp::now());
+        if let Err(error) = self.save() {
+            warn(&format!(
+                "job={} cannot save the record of step {}: {error}",
+                self.record.job, self.record.step
+            ));
+        }
+    }
+
+    fn sample(&mut self) {
+        let Some(cgroup) = &self.cgroup else { return };
+        let memory = cgroup.job_memory();
+        let usage = &mut self.record.usage;
+        if let Some(memory) = &memory {
+            usage.sampled_peak = usage.sampled_peak.max(Some(memory.needed()));
+            usage.shared_peak = usage.shared_peak.max(Some(memory.shared));
+            usage.cache_peak = usage.cache_peak.max(Some(memory.reclaimable));
+            usage.mapped_peak = usage.mapped_peak.max(Some(memory.mapped));
+        }
+        let counter = cgroup.job_cpu();
+        let used = counter.zip(self.job_cpu).map(|(now, before)| Millis(now.0.saturating_sub(before.0)));
+        self.job_cpu = counter.or(self.job_cpu);
+        self.record.timeline.add(Timestamp::now(), memory.map(|memory| memory.needed()), used);
+    }
+
+    fn read_totals(&mut self) {
+        if let Some(cgroup) = &self.cgroup {
+            cgroup.read_totals(&mut self.record.usage);
+        }
+    }
+
+    fn save(&mut self) -> io::Result<()> {
+        self.record.updated = Timestamp::now();
+        self.file.save(&self.record)
+    }
+}

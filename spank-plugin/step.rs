@@ -1,0 +1,108 @@
+//! The life of one step inside slurmstepd.
+
+use crate::hooks::warn;
+use crate::recorder::{Recorder, Shared};
+use crate::spank::Spank;
+use crate::task::TaskStart;
+use crate::worker::{Stop, Worker};
+use crate::{identity, tap::Tap};
+use record::spool::{self, Spool};
+use record::{StepId, TaskExit, Timestamp};
+use std::io;
+use std::os::{fd::AsFd, unix::net::UnixDatagram};
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+struct Step {
+    recorder: Shared,
+    /// Carries a [`TaskStart`] from each forked task.
+    from_tasks: UnixDatagram,
+    tap: Option<Tap>,
+    workers: Mutex<Vec<Worker>>,
+}
+
+static STEP: OnceLock<Step> = OnceLock::new();
+
+pub fn start(spank: &Spank) {
+    // The extern step runs nothing of the user's.
+    let Some(record) = identity::read(spank).filter(|record| record.step != StepId::EXTERN) else { return };
+    let (job, step) = (record.job.number, record.step);
+    let begin = || -> io::Result<Step> {
+        let file = Spool::open(spool::PATH)?.job(job).create(step)?;
+        let recorder = Shared::new(Recorder::new(record, file, spank.local_tasks().unwrap_or(1))?);
+        let (from_tasks, inbox) = UnixDatagram::pair()?;
+        from_tasks.set_nonblocking(true)?;
+        inbox.set_nonblocking(true)?;
+        let watched = recorder.clone();
+        let mut workers = vec![Worker::spawn(move |stop| watch(stop, &inbox, &watched))?];
+        let mut tap = None;
+        if step == StepId::BATCH {
+            let (prepared, worker) = Tap::prepare(recorder.clone())?;
+            tap = Some(prepared);
+            workers.push(worker);
+        }
+        Ok(Step { recorder, from_tasks, tap, workers: Mutex::new(workers) })
+    };
+    match begin() {
+        Ok(step) => drop(STEP.set(step)),
+        Err(error) => warn(&format!("job={job} step {step} is not recorded: {}: {error}", spool::PATH)),
+    }
+}
+
+/// Takes the tasks' messages and samples the job's cgroup.
+fn watch(stop: &Stop, inbox: &UnixDatagram, recorder: &Shared) {
+    let started = Instant::now();
+    let mut due = started + sampling_interval(Duration::ZERO);
+    let mut message = vec![0; 64 << 10];
+    loop {
+        let running = stop.wait(inbox.as_fd(), Some(due.saturating_duration_since(Instant::now())));
+        while let Ok(length) = inbox.recv(&mut message) {
+            if let Ok(start) = serde_json::from_slice(&message[..length]) {
+                recorder.lock().task_started(start);
+            }
+        }
+        if !running {
+            return;
+        }
+        if Instant::now() >= due {
+            recorder.lock().tick();
+            due = Instant::now() + sampling_interval(started.elapsed());
+        }
+    }
+}
+
+/// Short jobs get a timeline too, and no job can hide a spike that lasts a second.
+fn sampling_interval(age: Duration) -> Duration {
+    (age / 100).clamp(Duration::from_millis(200), Duration::from_millis(950))
+}
+
+pub fn task_starting(spank: &Spank) {
+    let Some(step) = STEP.get() else { return };
+    if let Ok(message) = serde_json::to_vec(&TaskStart::observe(spank)) {
+        let _ = step.from_tasks.send(&message);
+    }
+}
+
+pub fn task_forked(spank: &Spank) {
+    let (Some(step), Some(pid)) = (STEP.get(), spank.task_pid()) else { return };
+    if let Some(tap) = &step.tap {
+        tap.open();
+    }
+    step.recorder.lock().task_forked(pid as u32);
+}
+
+pub fn task_ended(spank: &Spank) {
+    let (Some(step), Some(status)) = (STEP.get(), spank.task_status()) else { return };
+    step.recorder.lock().task_ended(TaskExit {
+        task: spank.task_id().unwrap_or(0),
+        pid: spank.task_pid().unwrap_or(0) as u32,
+        status,
+        at: Timestamp::now(),
+    });
+}
+
+pub fn finish() {
+    let Some(step) = STEP.get() else { return };
+    step.workers.lock().unwrap_or_else(PoisonError::into_inner).drain(..).for_each(Worker::stop);
+    step.recorder.lock().finish();
+}

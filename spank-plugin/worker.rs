@@ -1,0 +1,68 @@
+//! Threads that are safe to run inside slurmstepd.
+
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::eventfd::{EfdFlags, EventFd};
+use nix::sys::signal::{SigSet, SigmaskHow};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::{io, time::Duration};
+
+pub struct Worker {
+    stop: Stop,
+    thread: JoinHandle<()>,
+}
+
+#[derive(Clone)]
+pub struct Stop(Arc<EventFd>);
+
+impl Worker {
+    /// Call from a hook that runs in slurmstepd itself: under `contain_spank` the task hooks do not.
+    pub fn spawn(work: impl FnOnce(&Stop) + Send + 'static) -> io::Result<Self> {
+        let stop = Stop(Arc::new(EventFd::from_flags(EfdFlags::EFD_CLOEXEC)?));
+        let theirs = stop.clone();
+        // The thread inherits the mask, so no signal meant for slurmstepd is delivered to it.
+        let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
+        let thread =
+            thread::Builder::new().name("diagnose".into()).stack_size(256 << 10).spawn(move || work(&theirs));
+        mask.thread_set_mask()?;
+        Ok(Self { stop, thread: thread? })
+    }
+
+    pub fn stop(self) {
+        if self.stop.0.write(1).is_ok() {
+            let _ = self.thread.join();
+        }
+    }
+}
+
+impl Stop {
+    /// Sleeps until `input` is readable or the time is up. False once the worker must stop.
+    pub fn wait(&self, input: BorrowedFd, limit: Option<Duration>) -> bool {
+        let mut watched = [self.0.as_fd(), input].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+        let limit = limit.and_then(|limit| (limit + Duration::from_millis(1)).try_into().ok());
+        match poll(&mut watched, limit.unwrap_or(PollTimeout::NONE)) {
+            Ok(_) => watched[0].any() == Some(false),
+            Err(error) => error == Errno::EINTR,
+        }
+    }
+}
+
+/// A pipe whose reading end never blocks.
+pub fn pipe() -> io::Result<(io::PipeReader, io::PipeWriter)> {
+    let (reader, writer) = io::pipe()?;
+    nix::fcntl::fcntl(&reader, nix::fcntl::F_SETFL(nix::fcntl::OFlag::O_NONBLOCK))?;
+    Ok((reader, writer))
+}
+
+/// Hands on what a [`pipe`] holds now. It is bounded, so that a busy writer cannot keep the caller.
+pub fn drain(mut pipe: &io::PipeReader, mut take: impl FnMut(&[u8])) {
+    let mut buffer = [0; 16 << 10];
+    for _ in 0..64 {
+        match io::Read::read(&mut pipe, &mut buffer) {
+            Ok(length @ 1..) => take(&buffer[..length]),
+            _ => break,
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! One submitted job.
+
+use crate::{Cluster, Text, eventually};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+pub struct Job<'a> {
+    pub cluster: &'a Cluster,
+    pub id: String,
+    /// The folder that it was submitted from.
+    pub dir: PathBuf,
+}
+
+impl Job<'_> {
+    /// Waits until the job has left the queue, which is after its epilogs.
+    pub fn wait(&self) -> &Self {
+        self.cluster
+            .root(&format!("while [ -n \"$(squeue -h -j {} 2>/dev/null)\" ]; do sleep .25; done", self.id));
+        self
+    }
+
+    /// Waits until the script has made a file of this name, as with `touch ready`.
+    #[track_caller]
+    pub fn wait_for(&self, name: &str) -> &Self {
+        eventually(&format!("job {} to make {name}", self.id), || {
+            self.dir.join(name).exists().then_some(self)
+        })
+    }
+
+    /// Runs a command as root, with `$JOB` set.
+    #[track_caller]
+    pub fn admin(&self, command: &str) -> &Self {
+        self.cluster.root(&format!("JOB={}; {command}", self.id));
+        self
+    }
+
+    /// Brings the time limit forward. The controller notices within about 30 s.
+    pub fn expire(&self) -> &Self {
+        self.admin("scontrol update job=$JOB EndTime=now+2")
+    }
+
+    pub fn file_name(&self) -> String {
+        format!("job-{}.diagnosis", self.id)
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.dir.join(self.file_name())
+    }
+
+    #[track_caller]
+    pub fn diagnosis(&self) -> Text {
+        self.diagnosis_in(&self.dir)
+    }
+
+    #[track_caller]
+    pub fn diagnosis_in(&self, folder: &Path) -> Text {
+        self.wait();
+        let path = folder.join(self.file_name());
+        assert!(path.is_file(), "there is no {}; syslog:\n{}", path.display(), self.cluster.syslog());
+        let text = Text::read(&path);
+        println!("{text}");
+        text
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> serde_json::Value {
+        self.diagnosis();
+        serde_json::from_slice(&fs::read(self.path().with_extension("diagnosis.json")).unwrap()).unwrap()
+    }
+
+    /// The default log.
+    pub fn log(&self) -> Text {
+        Text::read(&self.wait().dir.join(format!("slurm-{}.out", self.id)))
+    }
+
+    /// Slurm's own verdict, such as `FAILED 3:0`.
+    pub fn slurm_state(&self) -> String {
+        self.wait().cluster.root(&format!(
+            "scontrol show job {} | grep -oP '\\b(JobState|ExitCode)=\\K\\S+' | xargs",
+            self.id
+        ))
+    }
+
+    /// The names in its folder, besides logs.
+    pub fn files(&self) -> Vec<String> {
+        let names = fs::read_dir(&self.wait().dir)
+            .unwrap()
+            .map(|entry| entry.unwrap().file_name().to_string_lossy().into_owned());
+        let mut names: Vec<String> =
+            names.filter(|name| !name.ends_with(".out") && name != "ready").collect();
+        names.sort();
+        names
+    }
+}
