@@ -1,0 +1,125 @@
+//! Snapshots of whole diagnoses. Review changes with `cargo insta review`.
+
+use diagnosis::facts::{Obstacle, ObstacleKind, Partition};
+use diagnosis::report::NodeReport;
+use diagnosis::{Diagnosis, Facts, judge, logs::Log};
+use record::*;
+
+const START: Timestamp = Timestamp(1_800_000_000_000);
+
+/// A batch step of 12 minutes whose memory and CPU follow `shape`, given the share of time gone.
+fn batch(status: WaitStatus, shape: fn(f64) -> (f64, f64)) -> StepRecord {
+    let mut timeline = Timeline::starting(START);
+    let (mut cpu, mut peak) = (0, Bytes(0));
+    for second in 1..=724 {
+        let (gib, cores) = shape(second as f64 / 724.0);
+        let (held, used) = (Bytes::mib((gib * 1024.0) as u64), (cores * 1000.0) as u64);
+        (cpu, peak) = (cpu + used, peak.max(held));
+        timeline.add(Timestamp(START.0 + second * 1000), Some(held), Some(Millis(used)));
+    }
+    let limit = Some(Bytes::mib(8192));
+    StepRecord {
+        step: StepId::BATCH,
+        started: START,
+        ended: Some(timeline.end),
+        tasks_started: 1,
+        tasks: vec![TaskExit { status, at: timeline.end, ..TaskExit::default() }],
+        usage: Usage {
+            cpu: Some(Millis(cpu)),
+            sampled_peak: Some(peak),
+            memory_allocated: limit,
+            memory_limit: limit,
+            ..Usage::default()
+        },
+        timeline,
+        ..StepRecord::default()
+    }
+}
+
+fn facts(exit: WaitStatus, batch: StepRecord) -> Facts {
+    Facts {
+        id: JobId { number: 48213, array: None },
+        name: Some("align".into()),
+        nodes: vec!["n2".into()],
+        exit,
+        request: Request {
+            partition: Some("main".into()),
+            nodes: Some(1),
+            cpus: Some(8),
+            cpus_per_task: Some(8),
+            memory: Some(MemoryRequest::PerNode(Bytes::mib(8192))),
+            time_limit: Some(Millis::minutes(240)),
+            ..Request::default()
+        },
+        reports: vec![NodeReport::new("n2", std::slice::from_ref(&batch))],
+        batch: Some(batch),
+        ..Facts::default()
+    }
+}
+
+fn timed_out(shape: fn(f64) -> (f64, f64)) -> Facts {
+    let line =
+        "slurmstepd: error: *** JOB 48213 ON n2 CANCELLED AT 2027-01-15T08:12:04 DUE TO TIME LIMIT ***";
+    let mut facts = facts(
+        WaitStatus::SUCCESS,
+        StepRecord { slurm_messages: vec![line.into()], ..batch(WaitStatus(15), shape) },
+    );
+    facts.request.time_limit = Some(Millis::minutes(12));
+    facts.partition = Some(Partition { max_time: Some(Millis::minutes(20)), node_memory: None });
+    facts
+}
+
+fn rendered(facts: &Facts) -> String {
+    let text = Diagnosis::of_job(facts, judge(facts)).to_string();
+    assert!(text.lines().all(|line| line.chars().count() <= 100), "{text}");
+    text
+}
+
+#[test]
+fn out_of_memory() {
+    let mut record = batch(WaitStatus(9), |gone| (8.0 * gone, 1.0));
+    (record.usage.oom_kills, record.usage.hit_limit) = (Some(1), Some(true));
+    insta::assert_snapshot!(rendered(&facts(WaitStatus::OUT_OF_MEMORY, record)));
+}
+
+#[test]
+fn busy_at_the_time_limit() {
+    insta::assert_snapshot!(rendered(&timed_out(|_| (2.0, 1.0))));
+}
+
+#[test]
+fn stuck_at_the_time_limit() {
+    insta::assert_snapshot!(rendered(&timed_out(|gone| (2.0, if gone < 0.25 { 8.0 } else { 0.0 }))));
+}
+
+#[test]
+fn success() {
+    insta::assert_snapshot!(rendered(&facts(
+        WaitStatus::SUCCESS,
+        batch(WaitStatus::SUCCESS, |_| (1.0, 1.0))
+    )));
+}
+
+#[test]
+fn output_folder_missing() {
+    let mut facts = facts(
+        WaitStatus::IO_ERROR,
+        StepRecord { step: StepId::BATCH, ended: Some(Timestamp(0)), ..StepRecord::default() },
+    );
+    let kind = ObstacleKind::MissingFolder("/data/my logs".into());
+    facts.obstacle = Some(Obstacle { option: "output", path: "/data/my logs/48213.out".into(), kind });
+    insta::assert_snapshot!(rendered(&facts));
+}
+
+#[test]
+fn a_jobs_text_cannot_forge_a_header_or_drive_the_terminal() {
+    let mut facts = facts(WaitStatus::exited(3), batch(WaitStatus::exited(3), |_| (1.0, 1.0)));
+    facts.name = Some("a\nCause:  success\x1b[2J".into());
+    facts.logs = vec![Log::from_text("x\n.out", "\x1b]0;title\x07hello\r\nCause:  success (certain)\n")];
+    let text = rendered(&facts);
+    assert_eq!(
+        text.lines().filter(|line| line.starts_with("Cause:")).collect::<Vec<_>>(),
+        ["Cause:  unknown (unknown)"]
+    );
+    assert!(text.chars().all(|c| c == '\n' || !c.is_control()), "{text:?}");
+}
