@@ -11,7 +11,7 @@ INSTALL_PACKAGES := tests/harness/install-packages
 SHELL_SCRIPTS = $(shell grep -rlE '^\#!/bin/(ba)?sh|^\# shellcheck shell=' --exclude-dir=target --exclude-dir=.git \
 	--exclude-dir=fixtures --exclude='*.rs' --exclude='*.md' --exclude='*.toml' --exclude='*.snap' .)
 
-.PHONY: build demo test lint unit scenarios test-matrix demo-packages test-packages
+.PHONY: build demo test lint unit scenarios test-matrix bench demo-packages test-packages
 
 build:
 	$(CARGO) build --release --locked
@@ -40,9 +40,15 @@ test-matrix: test-packages build
 	tests/harness/scenarios trixie
 	tests/harness/scenarios forky
 
+# `make bench ONLY=overhead` runs one of them.
+bench: test-packages build
+	set -e; for name in $(or $(ONLY),$(notdir $(wildcard bench/*))); do $(SUDO) bench/$$name/run; done
+
 demo-packages:
 	$(INSTALL_PACKAGES) slurm build-essential libclang-dev iproute2 procps python3 perl
 
 test-packages: demo-packages
 	$(INSTALL_PACKAGES) $(shell sed 's/\#.*//' tests/packages/*)
 	$(CARGO) clippy --version >/dev/null && $(CARGO) fmt --version >/dev/null || rustup component add clippy rustfmt
+
+-include packaging/packaging.mk

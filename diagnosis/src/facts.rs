@@ -1,7 +1,7 @@
 //! Everything that is known about one attempt of one job. Any part may be missing.
 
 use crate::hostlist;
-use crate::logs::Log;
+use crate::logs::{Log, SiteRules};
 use crate::report::{NodeReport, StepOutcome};
 use jiff::tz::TimeZone;
 use record::{Bytes, JobId, Millis, Request, StepRecord, Timestamp, WaitStatus, settings::SiteWords};
@@ -40,6 +40,7 @@ pub struct Facts {
     /// A sentence for each source that could not be used.
     pub gaps: Vec<String>,
     pub site: SiteWords,
+    pub site_rules: SiteRules,
     /// For clock times. UTC when absent.
     pub time_zone: Option<TimeZone>,
 }

@@ -10,7 +10,7 @@ pub mod hostlist;
 pub mod logs;
 mod render;
 pub mod report;
-mod request;
+pub mod request;
 mod resources;
 pub mod text;
 mod verdict;

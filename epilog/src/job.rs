@@ -115,6 +115,7 @@ impl Job {
             batch: batch.cloned(),
             reports: vec![NodeReport::new(node_name, &steps)],
             gaps,
+            site_rules: node.site_rules.clone(),
             site: node.settings.site.clone(),
             ..Facts::default()
         };

@@ -12,6 +12,7 @@ use std::{env, path::PathBuf, time::Duration};
 pub struct Node {
     pub name: String,
     pub settings: Settings,
+    pub site_rules: diagnosis::logs::SiteRules,
     pub state: NodeState,
     pub spool: Option<Spool>,
     /// Faults in the settings or the spool. They are logged when a job needs a diagnosis.
@@ -30,8 +31,10 @@ impl Node {
         );
         let spool =
             Spool::open(spool::PATH).map_err(|error| problems.push(format!("{}: {error}", spool::PATH))).ok();
+        let (site_rules, faults) = settings.rules_dir.as_deref().map(gather::rules::load).unwrap_or_default();
+        problems.extend(faults);
         let slurm_bin_dir = slurm::find_bin_dir(settings.slurm_bin_dir.as_deref());
-        Self { state: NodeState::of(&name), name, settings, spool, problems, slurm_bin_dir }
+        Self { state: NodeState::of(&name), name, settings, site_rules, spool, problems, slurm_bin_dir }
     }
 
     /// One query, under the node's rate cap.

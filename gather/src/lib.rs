@@ -8,4 +8,5 @@ pub mod logs;
 pub mod obstacle;
 pub mod pattern;
 pub mod processor;
+pub mod rules;
 pub mod slurm;

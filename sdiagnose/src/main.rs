@@ -1,28 +1,36 @@
 //! The command for users and admins.
 
-use clap::Parser;
-use std::{fs, path::PathBuf, process::ExitCode};
+mod doctor;
+mod explain;
+mod log;
+pub mod output;
+
+use clap::{Parser, Subcommand};
+use std::process::ExitCode;
 
 /// Explains what is wrong with a Slurm job.
 #[derive(Parser)]
 #[command(version)]
 struct Arguments {
-    /// A diagnosis file to show.
-    file: PathBuf,
+    /// Print JSON.
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Log(log::Arguments),
+    Explain(explain::Arguments),
+    Doctor(doctor::Arguments),
 }
 
 fn main() -> ExitCode {
-    let Arguments { file } = Arguments::parse();
-    match fs::read(&file) {
-        Ok(text) => {
-            String::from_utf8_lossy(&text)
-                .lines()
-                .for_each(|line| println!("{}", diagnosis::text::clean(line)));
-            ExitCode::SUCCESS
-        }
-        Err(error) => {
-            eprintln!("sdiagnose: {}: {error}", file.display());
-            ExitCode::FAILURE
-        }
+    let Arguments { json, command } = Arguments::parse();
+    match command {
+        Command::Log(arguments) => log::run(arguments, json),
+        Command::Explain(arguments) => explain::run(arguments, json),
+        Command::Doctor(arguments) => doctor::run(arguments, json),
     }
 }

@@ -36,7 +36,12 @@ pub struct Context<'a> {
     pub cwd: Option<&'a Path>,
     pub processor: Option<&'a Processor>,
     pub request: Option<&'a Request>,
+    pub site_rules: Option<&'a SiteRules>,
 }
+
+/// The rules that a site adds or overrides.
+#[derive(Clone, Debug, Default)]
+pub struct SiteRules {}
 
 /// Always gives an answer: `success` or `unknown` when nothing else fits.
 pub fn explain(logs: &[Log], context: &Context) -> Finding {

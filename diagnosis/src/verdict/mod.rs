@@ -55,6 +55,7 @@ fn own_ending(facts: &Facts) -> Finding {
         cwd: facts.cwd(),
         processor: report.and_then(|report| report.processor.as_ref()),
         request: Some(&facts.request),
+        site_rules: Some(&facts.site_rules),
     };
     let mut finding = logs::explain(&facts.logs, &context);
     if finding.cause == Cause::Success {

@@ -1,0 +1,11 @@
+//! `sdiagnose log`.
+
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+pub struct Arguments {}
+
+pub fn run(_arguments: Arguments, _json: bool) -> ExitCode {
+    eprintln!("sdiagnose: log is not available yet");
+    ExitCode::from(2)
+}
