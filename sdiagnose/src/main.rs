@@ -5,7 +5,7 @@ mod explain;
 mod log;
 pub mod output;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use std::process::ExitCode;
 
 /// Explains what is wrong with a Slurm job.
@@ -24,6 +24,10 @@ enum Command {
     Log(log::Arguments),
     Explain(explain::Arguments),
     Doctor(doctor::Arguments),
+    /// Print the script that completes sdiagnose's arguments in a shell
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 fn main() -> ExitCode {
@@ -32,5 +36,11 @@ fn main() -> ExitCode {
         Command::Log(arguments) => log::run(arguments, json),
         Command::Explain(arguments) => explain::run(arguments, json),
         Command::Doctor(arguments) => doctor::run(arguments, json),
+        Command::Completions { shell } => {
+            let mut script = vec![];
+            clap_complete::generate(shell, &mut Arguments::command(), "sdiagnose", &mut script);
+            output::print(&String::from_utf8_lossy(&script));
+            ExitCode::SUCCESS
+        }
     }
 }
