@@ -123,6 +123,6 @@ mod tests {
         let odd = folder.path().join("a $(b).conf");
         fs::write(&odd, "").unwrap();
         assert_eq!(glob(&folder.path().join("a $(?).*")), [odd]);
-        assert_eq!(glob(&folder.path().join("*.toml")), [PathBuf::new(); 0]);
+        assert_eq!(glob(&folder.path().join("*.toml")), Vec::<PathBuf>::new());
     }
 }
