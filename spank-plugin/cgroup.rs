@@ -79,6 +79,18 @@ impl Cgroup {
         })
     }
 
+    pub fn processes(&self) -> Vec<u32> {
+        let Some(Folder::V1(step) | Folder::V2(step)) = &self.memory else { return vec![] };
+        let (mut folders, mut pids) = (vec![step.clone()], vec![]);
+        while let Some(folder) = folders.pop() {
+            pids.extend(
+                read(folder.join("cgroup.procs")).unwrap_or_default().lines().flat_map(str::parse::<u32>),
+            );
+            folders.extend(subfolders(&folder));
+        }
+        pids
+    }
+
     pub fn job_cpu(&self) -> Option<Millis> {
         self.cpu_of(Path::parent)
     }
@@ -108,13 +120,15 @@ impl Cgroup {
     }
 }
 
+fn subfolders(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path())
+}
+
 fn totals_v1(step: &Path) -> Usage {
     let limit = |path| number(path).filter(|&bytes| bytes < 1 << 62).map(Bytes);
     // A kill is counted only in the victim's own cgroup, which may be a task's.
-    let tasks = fs::read_dir(step).into_iter().flatten().flatten();
-    let tasks =
-        tasks.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path());
-    let kills = tasks
+    let kills = subfolders(step)
         .chain([step.into()])
         .filter_map(|folder| field(&read(folder.join("memory.oom_control"))?, "oom_kill"));
     let mut usage = Usage {

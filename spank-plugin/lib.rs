@@ -2,6 +2,7 @@
 
 mod cgroup;
 mod client;
+mod deep;
 mod hooks;
 mod identity;
 mod recorder;
@@ -10,4 +11,5 @@ mod spank;
 mod step;
 mod tap;
 mod task;
+mod trace;
 mod worker;

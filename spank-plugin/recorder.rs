@@ -11,6 +11,7 @@ use std::collections::HashMap;
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+const MAX_PROCESSES: usize = 256;
 const MAX_MESSAGES: usize = 20;
 const MAX_MESSAGE_CHARS: usize = 400;
 
@@ -29,7 +30,8 @@ impl Shared {
 }
 
 pub struct Recorder {
-    pub record: StepRecord,
+    record: StepRecord,
+    pub collected: crate::deep::Shared,
     file: RecordFile,
     local_tasks: u32,
     cgroup: Option<Cgroup>,
@@ -41,7 +43,15 @@ pub struct Recorder {
 impl Recorder {
     pub fn new(record: StepRecord, mut file: RecordFile, local_tasks: u32) -> io::Result<Self> {
         file.save(&record)?;
-        Ok(Self { record, file, local_tasks, cgroup: None, job_cpu: None, outputs: HashMap::new() })
+        Ok(Self {
+            record,
+            collected: Default::default(),
+            file,
+            local_tasks,
+            cgroup: None,
+            job_cpu: None,
+            outputs: HashMap::new(),
+        })
     }
 
     pub fn task_forked(&mut self, pid: u32) {
@@ -74,6 +84,9 @@ impl Recorder {
     }
 
     pub fn slurm_said(&mut self, text: &str) {
+        if let (true, Some(tracer)) = (text.contains("*** JOB "), &mut self.collected.lock().tracer) {
+            tracer.frozen = true;
+        }
         let messages = &mut self.record.slurm_messages;
         messages.extend(text.lines().map(|line| line.chars().take(MAX_MESSAGE_CHARS).collect()));
         messages.drain(..messages.len().saturating_sub(MAX_MESSAGES));
@@ -88,6 +101,7 @@ impl Recorder {
         let interval = (now.since(self.record.started).0 / 10).clamp(1000, 60_000);
         if now.since(self.record.updated).0 >= interval {
             self.read_totals();
+            self.note_processes(now);
             let _ = self.save();
         }
     }
@@ -129,6 +143,15 @@ impl Recorder {
         self.record.timeline.add(Timestamp::now(), memory.map(|memory| memory.needed()), used);
     }
 
+    fn note_processes(&mut self, now: Timestamp) {
+        let mut pids = self.cgroup.as_ref().map(Cgroup::processes).unwrap_or_default();
+        pids.truncate(MAX_PROCESSES);
+        let seen = &mut self.record.processes;
+        seen.retain(|(pid, _)| !pids.contains(pid));
+        seen.extend(pids.into_iter().map(|pid| (pid, now)));
+        seen.drain(..seen.len().saturating_sub(MAX_PROCESSES));
+    }
+
     fn read_totals(&mut self) {
         if let Some(cgroup) = &self.cgroup {
             cgroup.read_totals(&mut self.record.usage);
@@ -137,6 +160,7 @@ impl Recorder {
 
     fn save(&mut self) -> io::Result<()> {
         self.record.updated = Timestamp::now();
+        self.collected.lock().copy_into(&mut self.record);
         self.file.save(&self.record)
     }
 }

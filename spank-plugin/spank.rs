@@ -48,6 +48,23 @@ pub fn first_operand() -> usize {
     unsafe { optind as usize }
 }
 
+/// Copies a descriptor to a fixed number that the task's program inherits.
+pub fn leave_open_as(file: &impl std::os::fd::AsRawFd, number: c_int) -> nix::Result<()> {
+    // SAFETY: called between fork and exec, where nothing uses that number again.
+    nix::errno::Errno::result(unsafe { libc::dup2(file.as_raw_fd(), number) }).map(drop)
+}
+
+/// Keeps slurmstepd's own descriptors from a command that runs as the user.
+pub fn inherit_only_stdio(command: &mut std::process::Command) {
+    let close_at_exec = || {
+        // SAFETY: only sets a flag, and fails harmlessly on a number that is not open.
+        (3..4096).for_each(|number| _ = unsafe { libc::fcntl(number, libc::F_SETFD, libc::FD_CLOEXEC) });
+        Ok(())
+    };
+    // SAFETY: the closure neither allocates nor locks.
+    unsafe { std::os::unix::process::CommandExt::pre_exec(command, close_at_exec) };
+}
+
 /// The handle that Slurm passes to a hook, valid until that hook returns.
 #[repr(transparent)]
 pub struct Spank(sys::spank_t);
@@ -119,6 +136,12 @@ impl Spank {
 
     pub fn env<T: FromStr>(&self, name: &CStr) -> Option<T> {
         String::from_utf8_lossy(&self.env_bytes(name)?).parse().ok()
+    }
+
+    pub fn set_env(&self, name: &CStr, value: &str) {
+        let value = CString::new(value).unwrap_or_default();
+        // SAFETY: Slurm copies both strings.
+        unsafe { sys::spank_setenv(self.0, name.as_ptr(), value.as_ptr(), 1) };
     }
 
     /// Makes `SLURM_SPANK_<name>` in the job and `SPANK_<name>` in the Epilog. In clients only.

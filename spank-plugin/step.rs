@@ -1,5 +1,6 @@
 //! The life of one step inside slurmstepd.
 
+use crate::deep::Deep;
 use crate::hooks::warn;
 use crate::recorder::{Recorder, Shared};
 use crate::spank::Spank;
@@ -18,6 +19,8 @@ struct Step {
     /// Carries a [`TaskStart`] from each forked task.
     from_tasks: UnixDatagram,
     tap: Option<Tap>,
+    /// Only the hooks lock this, one at a time, so a forked task finds it free.
+    deep: Mutex<Option<Deep>>,
     workers: Mutex<Vec<Worker>>,
 }
 
@@ -27,6 +30,7 @@ pub fn start(spank: &Spank) {
     // The extern step runs nothing of the user's.
     let Some(record) = identity::read(spank).filter(|record| record.step != StepId::EXTERN) else { return };
     let (job, step) = (record.job.number, record.step);
+    let deep_for = (record.options.requested && step == StepId::BATCH).then_some((record.uid, record.gid));
     let begin = || -> io::Result<Step> {
         let file = Spool::open(spool::PATH)?.job(job).create(step)?;
         let recorder = Shared::new(Recorder::new(record, file, spank.local_tasks().unwrap_or(1))?);
@@ -41,7 +45,9 @@ pub fn start(spank: &Spank) {
             tap = Some(prepared);
             workers.push(worker);
         }
-        Ok(Step { recorder, from_tasks, tap, workers: Mutex::new(workers) })
+        let collected = recorder.lock().collected.clone();
+        let deep = deep_for.map(|owner| Deep::prepare(spank, owner, &collected, &mut workers)).transpose()?;
+        Ok(Step { recorder, from_tasks, tap, deep: Mutex::new(deep), workers: Mutex::new(workers) })
     };
     match begin() {
         Ok(step) => drop(STEP.set(step)),
@@ -78,8 +84,12 @@ fn sampling_interval(age: Duration) -> Duration {
 
 pub fn task_starting(spank: &Spank) {
     let Some(step) = STEP.get() else { return };
-    if let Ok(message) = serde_json::to_vec(&TaskStart::observe(spank)) {
+    let start = TaskStart::observe(spank);
+    if let Ok(message) = serde_json::to_vec(&start) {
         let _ = step.from_tasks.send(&message);
+    }
+    if let Ok(Some(deep)) = step.deep.try_lock().as_deref() {
+        deep.attach(spank, start.output.stderr.discarded);
     }
 }
 
@@ -105,4 +115,5 @@ pub fn finish() {
     let Some(step) = STEP.get() else { return };
     step.workers.lock().unwrap_or_else(PoisonError::into_inner).drain(..).for_each(Worker::stop);
     step.recorder.lock().finish();
+    step.deep.lock().unwrap_or_else(PoisonError::into_inner).take().into_iter().for_each(Deep::release);
 }

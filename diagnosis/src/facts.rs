@@ -37,6 +37,8 @@ pub struct Facts {
     pub missing_log: Option<String>,
     /// Why Slurm could not open the job's standard input, output or error.
     pub obstacle: Option<Obstacle>,
+    /// The output folder and the work dir, probed after a failure.
+    pub storage: Vec<Storage>,
     /// A sentence for each source that could not be used.
     pub gaps: Vec<String>,
     pub site: SiteWords,
@@ -132,6 +134,30 @@ pub struct Owner {
     pub group: String,
     pub mode: u32,
     pub is_job_owner: bool,
+}
+
+/// The room that the user has in a folder.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Storage {
+    pub folder: PathBuf,
+    /// Why a trial write failed.
+    pub shortage: Option<Shortage>,
+    pub bytes: Option<Tally>,
+    pub files: Option<Tally>,
+    pub quota_bytes: Option<Tally>,
+    pub quota_files: Option<Tally>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shortage {
+    Full,
+    Quota,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tally {
+    pub used: u64,
+    pub limit: u64,
 }
 
 impl Facts {

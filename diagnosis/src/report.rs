@@ -1,5 +1,6 @@
 //! What one node knows about a job: small enough to hand to the node that writes the diagnosis.
 
+pub use crate::kernel_event::{KernelEvent, KernelEventKind, xid};
 use record::{Bytes, Millis, Output, StepId, StepRecord, TaskExit, Timeline, Timestamp, Usage, WaitStatus};
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +22,7 @@ pub struct NodeReport {
     pub memory: MemoryUse,
     pub timeline: Timeline,
     pub processor: Option<Processor>,
+    pub kernel: Vec<KernelEvent>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -6,10 +6,12 @@ use crate::job::Job;
 use crate::node::Node;
 use crate::publish::{self, Outcome};
 use crate::system::AsUser;
-use diagnosis::{Cause, judge};
+use diagnosis::logs::{Log, Part};
+use diagnosis::{Cause, KEPT_STDERR, judge};
 use gather::job_files::ReadLogs;
 use gather::logs::Depth;
 use record::WaitStatus;
+use std::path::PathBuf;
 
 /// Whether a job that looks clean needs a file after all.
 pub fn peek(user: AsUser, node: &Node, mut job: Job, deadline: Deadline) -> bool {
@@ -56,7 +58,7 @@ pub fn diagnose(user: AsUser, node: &Node, mut job: Job, deadline: Deadline) -> 
         let depth = if clean { Depth::Tail } else { Depth::Whole };
         let to_read = files.clone();
         let read = within(deadline.share(0.3), move || to_read.read_logs(depth)).unwrap_or_else(|| {
-            hung.extend(files.output_folder().map(std::path::PathBuf::from));
+            hung.extend(files.output_folder().map(PathBuf::from));
             ReadLogs {
                 problems: vec!["The log could not be read: its file system did not answer.".into()],
                 ..ReadLogs::default()
@@ -66,7 +68,28 @@ pub fn diagnose(user: AsUser, node: &Node, mut job: Job, deadline: Deadline) -> 
         job.facts.missing_log = Some(read.problems.join(" ")).filter(|words| !words.is_empty());
     }
 
-    let finding = judge(&job.facts);
+    if let Some(kept) = job.facts.batch.as_ref().and_then(|batch| batch.kept_stderr.clone()) {
+        let parts = vec![Part { first_line: None, bytes: kept.into() }];
+        job.facts.logs.push(Log { name: KEPT_STDERR.into(), parts, ..Log::default() });
+        job.facts.missing_log = None;
+    }
+
+    let mut finding = judge(&job.facts);
+    if finding.cause != Cause::Success && hung.is_empty() {
+        let mut folders: Vec<PathBuf> =
+            files.output_folder().into_iter().chain(job.facts.cwd()).map(PathBuf::from).collect();
+        folders.dedup();
+        let probed = within(deadline.share(0.1), move || {
+            folders.iter().filter_map(|folder| gather::storage::probe(folder)).collect()
+        });
+        job.facts.storage = probed.unwrap_or_default();
+        // Judging reads the logs through, so it is done again only if there is something to add.
+        if matches!(finding.cause, Cause::DiskFull | Cause::DiskQuota)
+            || job.facts.storage.iter().any(|storage| storage.shortage.is_some())
+        {
+            finding = judge(&job.facts);
+        }
+    }
     let wanted = job.gets_a_file(node, &finding) || replaces_a_failure(user, node, &job);
     let outcome = wanted
         .then(|| publish::publish(user, node, &job, finding, publish::Sources { origins, hung }, deadline))

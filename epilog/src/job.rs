@@ -23,6 +23,7 @@ pub struct Job {
     pub restarts_at_end: u32,
     /// Some record could not be read, so a job that looks clean may not be.
     pub damaged: bool,
+    steps: std::sync::Arc<[record::StepRecord]>,
 }
 
 fn var<T: FromStr>(name: &str) -> Option<T> {
@@ -133,6 +134,7 @@ impl Job {
             patterns: Patterns::default(),
             restarts_at_end: attempt,
             damaged,
+            steps: steps.into(),
         }
     }
 
@@ -141,6 +143,7 @@ impl Job {
         self.facts.time_zone = Some(jiff::tz::TimeZone::system());
         if let Some(report) = self.facts.reports.first_mut() {
             report.processor = gather::processor::read();
+            report.kernel = gather::kernel::events(&self.steps);
         }
     }
 

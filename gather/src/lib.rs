@@ -1,12 +1,13 @@
 //! Reads the world into evidence: logs, the kernel log, Slurm's record and file systems.
 //!
 //! Whatever takes a path that a user chose must run as that user.
-#![forbid(unsafe_code)]
 
 pub mod job_files;
+pub mod kernel;
 pub mod logs;
 pub mod obstacle;
 pub mod pattern;
 pub mod processor;
 pub mod rules;
 pub mod slurm;
+pub mod storage;

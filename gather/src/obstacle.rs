@@ -1,11 +1,11 @@
 //! Finds out why Slurm could not open a job's standard input, output or error.
 
-use crate::job_files::JobFiles;
+use crate::{job_files::JobFiles, storage::try_writing};
 use diagnosis::facts::{Obstacle, ObstacleKind as Kind, Owner};
 use nix::errno::Errno;
 use nix::unistd::{AccessFlags, Gid, Group, Uid, User, access};
 use std::fs::{self, Metadata};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -64,18 +64,6 @@ fn examine(path: &Path, reading: bool) -> Kind {
             (Err(error), _) => from_error(&error),
         },
     }
-}
-
-/// Writes one block to a nameless file. Network file systems report a quota only at the sync.
-pub(crate) fn try_writing(folder: &Path) -> io::Result<()> {
-    let mut file = tempfile::tempfile_in(folder)?;
-    // Bytes that do not compress, since a file system may store zeros for free.
-    file.write_all(
-        &(0..8192u32)
-            .map(|n| (n.wrapping_mul(n).wrapping_mul(2_654_435_761) >> 24) as u8)
-            .collect::<Vec<u8>>(),
-    )?;
-    file.sync_data()
 }
 
 fn from_error(error: &io::Error) -> Kind {

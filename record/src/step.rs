@@ -44,6 +44,8 @@ pub struct StepRecord {
     pub tasks_started: u32,
     /// In the order in which they ended.
     pub tasks: Vec<TaskExit>,
+    /// Recent pids, each with the time it was last seen, for tying kernel messages to the job.
+    pub processes: Vec<(u32, Timestamp)>,
     pub usage: Usage,
     pub timeline: Timeline,
     /// What slurmstepd itself printed to the job's stderr.

@@ -3,8 +3,15 @@
 mod degraded;
 mod doctor;
 mod endings;
+mod interactive;
 mod log_causes;
+mod many_nodes;
+mod memory;
 mod option;
 mod packages;
 mod places;
+mod scheduler;
 mod sdiagnose;
+mod site_setups;
+mod storage;
+mod tracing;

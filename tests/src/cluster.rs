@@ -63,7 +63,7 @@ impl Setup {
     }
 
     pub fn start(self) -> Cluster {
-        let dir = tempfile::Builder::new().prefix("slurm-diagnose-").tempdir_in("/tmp").unwrap().keep();
+        let dir = tempfile::Builder::new().prefix("slurm-diagnose-").tempdir_in("/var/tmp").unwrap().keep();
         fs::set_permissions(&dir, fs::Permissions::from_mode(0o755)).unwrap();
         fs::create_dir(dir.join("commands")).unwrap();
         for (name, text) in &self.files {

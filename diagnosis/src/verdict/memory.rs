@@ -1,13 +1,20 @@
 //! Explains a job that ran out of host memory, where the kernel or Slurm attests it.
 
-use crate::report::{NodeReport, StepOutcome};
+use crate::report::{KernelEventKind, NodeReport, StepOutcome};
 use crate::request::{memory_option, scale_memory};
 use crate::text::count;
-use crate::{Advice, Cause, Confidence, Evidence, Facts, Finding, Resources, hostlist};
+use crate::{Cause, Confidence, Evidence, Facts, Finding, hostlist};
 use record::{Bytes, MemoryRequest, WaitStatus};
 
 fn kills(facts: &Facts) -> Vec<(&NodeReport, &StepOutcome)> {
     let mut kills: Vec<_> = facts.steps().filter(|(_, step)| step.oom_kills > 0).collect();
+    // Without a cgroup's count, the kernel log may still name one of the job's processes.
+    let logged = |report: &NodeReport| {
+        report.kernel.iter().any(|event| matches!(event.kind, KernelEventKind::OomKill { .. }))
+    };
+    if kills.is_empty() {
+        kills.extend(facts.steps().find(|(report, _)| logged(report)));
+    }
     kills.sort_by_key(|(_, step)| step.first_failure.map_or(step.ended, |task| task.at));
     kills
 }
@@ -30,18 +37,24 @@ pub fn explain(facts: &Facts) -> Option<Finding> {
 
     let node = &report.node;
     finding.node = Some(node.clone());
-    let victim = match step.first_failure.filter(|task| task.status.signal() == Some(9)) {
-        Some(task) if step.step.is_numbered() => {
-            format!("task {} of step {} on {node}", task.task, step.step)
-        }
-        _ => format!("a process on {node}"),
+    let logged = report.kernel.iter().find_map(|event| match &event.kind {
+        KernelEventKind::OomKill { command, node_was_full, .. } => Some((event, command, *node_was_full)),
+        _ => None,
+    });
+    let task = step.first_failure.filter(|task| task.status.signal() == Some(9) && step.step.is_numbered());
+    let task = task.map(|task| format!("task {} of step {}", task.task, step.step));
+    let victim = match (logged, task) {
+        (Some((_, command, _)), Some(task)) => format!("{command} ({task} on {node})"),
+        (Some((_, command, _)), None) => format!("{command} on {node}"),
+        (None, task) => format!("{} on {node}", task.as_deref().unwrap_or("a process")),
     };
     let total: u64 = kills.iter().map(|(_, step)| step.oom_kills).sum();
     let nodes = hostlist::brief(kills.iter().map(|(report, _)| report.node.as_str()));
-    finding.evidence.push(Evidence::stated(
-        "kernel",
-        format!("{} in the job's cgroup on {nodes}", count(total, "out-of-memory kill")),
-    ));
+    finding.evidence.extend(logged.map(|(event, ..)| super::kernel::evidence(facts, node, event)));
+    if logged.is_none() || total > 1 {
+        let words = format!("{} in the job's cgroup on {nodes}", count(total, "out-of-memory kill"));
+        finding.evidence.push(Evidence::stated("kernel", words));
+    }
     if facts.nodes.len() > 1 {
         finding.say(format!("{nodes} ran out of memory."));
     }
@@ -52,7 +65,7 @@ pub fn explain(facts: &Facts) -> Option<Finding> {
         .needed
         .zip(report.memory.allocated)
         .is_none_or(|(needed, allocated)| needed < allocated);
-    match (step.hit_limit, step_limit.or(job_limit)) {
+    match (logged.map(|(.., node_was_full)| !node_was_full).or(step.hit_limit), step_limit.or(job_limit)) {
         (Some(false), _) => {
             finding.rule = "kernel.node-out-of-memory".into();
             finding.headline = format!("was killed because {node} ran out of memory");
@@ -168,16 +181,4 @@ pub fn ask_for_more(facts: &Facts, finding: &mut Finding) {
             ["sinfo -e -o '%P %m %D'".into()],
         );
     }
-}
-
-pub fn few_busy_cores(resources: &Resources) -> Option<Advice> {
-    let (used, asked) = resources
-        .cpus_used
-        .zip(resources.cpus_asked)
-        .filter(|&(used, asked)| asked > 1 && used > 0.2 && used < f64::from(asked) * 0.55)?;
-    let busy = if used < 1.5 { "one busy core".into() } else { format!("{used:.0} busy cores") };
-    let text = format!(
-        "It had {busy} of {asked}. Tell the program how many threads to use ($SLURM_CPUS_PER_TASK), or ask for fewer cores."
-    );
-    Some(Advice { text, paste: vec![] })
 }

@@ -1,10 +1,14 @@
 //! Weighs the evidence: the kernel and Slurm first, then the logs, then the exit status.
 
 mod ending;
+mod kernel;
 mod launch;
 mod memory;
 mod scheduler;
+mod script;
+mod sizing;
 pub mod steps;
+mod storage;
 mod time_limit;
 
 use crate::logs::{self, Context, describe_status};
@@ -19,9 +23,21 @@ pub fn judge(facts: &Facts) -> Finding {
         None if facts.final_exit().is_launch_error() => launch::explain(facts),
         None => memory::explain(facts).unwrap_or_else(|| own_ending(facts)),
     };
+    if finding.cause == Cause::Success {
+        sizing::suggest(facts, &mut finding);
+    } else {
+        kernel::add(facts, &mut finding);
+        storage::add(facts, &mut finding);
+    }
+    storage::add_lost_work_dir(facts, &mut finding);
+    script::add(facts, ending.is_some(), &mut finding);
+    finding.private |= finding.evidence.iter().any(|item| item.source == KEPT_STDERR);
     add_notes(facts, &mut finding);
     finding
 }
+
+/// The name of the log that `--diagnose` keeps of a discarded stderr.
+pub const KEPT_STDERR: &str = "stderr (kept by --diagnose)";
 
 /// The final state, which Slurm itself hides behind `COMPLETING` while the Epilog runs.
 pub(crate) fn state(facts: &Facts) -> String {
@@ -33,6 +49,20 @@ pub(crate) fn state(facts: &Facts) -> String {
         None => "FAILED",
     }
     .into()
+}
+
+fn context<'a>(
+    facts: &'a Facts,
+    status: WaitStatus,
+    node: Option<&'a crate::report::NodeReport>,
+) -> Context<'a> {
+    Context {
+        exit: Some(status),
+        cwd: facts.cwd(),
+        processor: node.or(facts.reports.first()).and_then(|report| report.processor.as_ref()),
+        request: Some(&facts.request),
+        site_rules: Some(&facts.site_rules),
+    }
 }
 
 /// The job was left to end by itself.
@@ -49,14 +79,7 @@ fn own_ending(facts: &Facts) -> Finding {
         None if exit.is_success() && steps::failed_unseen(facts) => facts.derived_exit,
         None => exit,
     };
-    let report = failed_step.as_ref().map(|failure| failure.report).or(facts.reports.first());
-    let context = Context {
-        exit: Some(status),
-        cwd: facts.cwd(),
-        processor: report.and_then(|report| report.processor.as_ref()),
-        request: Some(&facts.request),
-        site_rules: Some(&facts.site_rules),
-    };
+    let context = context(facts, status, failed_step.as_ref().map(|failure| failure.report));
     let mut finding = logs::explain(&facts.logs, &context);
     if finding.cause == Cause::Success {
         return finding;

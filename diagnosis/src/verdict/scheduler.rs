@@ -9,7 +9,14 @@ pub fn explain(facts: &Facts, ending: &Ending) -> Finding {
     let new = |cause, rule| Finding::new(cause, ending.confidence, rule);
     let after = facts.elapsed().map(|time| format!(" after {time}")).unwrap_or_default();
     let mut finding = match ending.stop {
-        Stop::TimeLimit => time_limit::explain(facts, ending.confidence),
+        Stop::TimeLimit => match memory::explain(facts).zip(time_limit::idle_since(facts)) {
+            Some((mut finding, (since, _))) => {
+                finding.confidence = crate::Confidence::Likely;
+                finding.say(format!("The rest of the job then sat idle, from {} until its time limit. More time will not help.", facts.clock(since)));
+                finding
+            }
+            None => time_limit::explain(facts, ending.confidence),
+        },
         Stop::OverMemory => memory::over_polled_limit(facts),
         Stop::Cancelled => {
             let mut finding = new(Cause::Cancelled, "slurm.cancelled");
@@ -78,6 +85,19 @@ pub fn explain(facts: &Facts, ending: &Ending) -> Finding {
         finding.notes.extend(memory::earlier_kill(facts));
     }
     finding.evidence.splice(0..0, ending.evidence.iter().cloned());
+    // A job often hangs, or is cancelled by its owner, because of an error that came before.
+    if matches!(finding.cause, Cause::TimeLimit | Cause::Cancelled) {
+        let earlier =
+            crate::logs::explain(&facts.logs, &super::context(facts, record::WaitStatus::SUCCESS, None));
+        if earlier.cause > Cause::OutOfMemory
+            && earlier.cause < Cause::Unknown
+            && earlier.cause != Cause::Killed
+        {
+            finding.say(format!("Before that it had logged an error: it {}.", earlier.headline));
+            finding.evidence.retain(|item| item.line.is_none());
+            finding.evidence.extend(earlier.evidence.into_iter().take(1));
+        }
+    }
     finding
 }
 

@@ -35,7 +35,7 @@ pub fn explain(facts: &Facts, confidence: Confidence) -> Finding {
                 finding.say("It was busy to the end.");
             }
             more_time(facts, &mut finding, "Ask for more time:");
-            finding.advice.extend(super::memory::few_busy_cores(&Resources::of(facts)));
+            finding.advice.extend(super::sizing::few_busy_cores(&Resources::of(facts)));
         }
     }
     finding.evidence.extend(facts.logs.iter().filter_map(last_words));

@@ -1,0 +1,118 @@
+//! A full disk swallows the message that would explain it, so the folders themselves are asked.
+
+use crate::facts::{Shortage, Storage, Tally};
+use crate::text::quote_path;
+use crate::{Cause, Confidence, Evidence, Facts, Finding};
+use record::Bytes;
+use std::path::Path;
+
+pub fn add(facts: &Facts, finding: &mut Finding) {
+    let short = facts.storage.iter().find_map(|storage| Some((storage, storage.shortage?)));
+    let Some((storage, shortage)) = short else {
+        if let (Cause::DiskFull | Cause::DiskQuota, Some(storage)) = (finding.cause, facts.storage.last()) {
+            finding.evidence.push(numbers(storage));
+            finding.say("There is room in the job's own folders now, so files were deleted since, or it was another file system that filled up, such as /tmp.");
+        }
+        return;
+    };
+    let folder = storage.folder.display();
+    let (cause, words) = match shortage {
+        Shortage::Quota => (Cause::DiskQuota, format!("You are over your quota in {folder}")),
+        Shortage::Full if out_of_files(storage.files) => {
+            (Cause::DiskFull, format!("The file system of {folder} has no inodes left for new files"))
+        }
+        Shortage::Full => (Cause::DiskFull, format!("The file system of {folder} is full")),
+    };
+    match finding.cause {
+        Cause::Unknown => {
+            let mut better = Finding::new(cause, Confidence::Likely, format!("probe.{cause}"));
+            better.say(format!("{words}. A job that cannot write fails, and often cannot write why."));
+            advise(facts, storage, shortage, &mut better);
+            *finding = Finding {
+                evidence: std::mem::take(&mut finding.evidence),
+                private: finding.private,
+                node: finding.node.take(),
+                ..better
+            };
+        }
+        Cause::DiskFull | Cause::DiskQuota => finding.say(format!("{words}.")),
+        Cause::OutputUnwritable => {}
+        _ => {
+            return finding.notes.push(format!(
+                "{words}. That does not explain this ending, but it will get in the way of the next job."
+            ));
+        }
+    }
+    finding.evidence.insert(0, numbers(storage));
+}
+
+fn out_of_files(files: Option<Tally>) -> bool {
+    files.is_some_and(|files| files.used >= files.limit)
+}
+
+fn advise(facts: &Facts, storage: &Storage, shortage: Shortage, finding: &mut Finding) {
+    let folder = quote_path(&storage.folder);
+    let inodes = out_of_files(storage.files) || out_of_files(storage.quota_files);
+    let check = match shortage {
+        Shortage::Quota => facts.site.quota_command.clone().unwrap_or("quota -s".into()),
+        Shortage::Full => format!("df -{} {folder}", if inodes { 'i' } else { 'h' }),
+    };
+    let (what, measure) = if inodes {
+        ("Delete files, or pack many small ones into a tar archive", "--inodes")
+    } else {
+        ("Delete or move large files", "-h")
+    };
+    finding.advise_pasting(
+        format!("{what}, or work somewhere with more room. To see what there is:"),
+        [check, format!("du {measure} -d1 {folder} | sort -h")],
+    );
+}
+
+fn numbers(storage: &Storage) -> Evidence {
+    let size = |label, tally: Option<Tally>| {
+        tally.map(|tally| format!("{} of {} {label}", Bytes(tally.used), Bytes(tally.limit)))
+    };
+    let files =
+        |label, tally: Option<Tally>| tally.map(|tally| format!("{} of {} {label}", tally.used, tally.limit));
+    let parts = [
+        size("quota used", storage.quota_bytes),
+        files("inodes (files) of the quota used", storage.quota_files),
+        size("of blocks used on the file system", storage.bytes),
+        files("inodes used", storage.files),
+    ];
+    Evidence::stated(
+        storage.folder.to_string_lossy(),
+        parts.into_iter().flatten().collect::<Vec<_>>().join("; "),
+    )
+}
+
+/// Slurm runs a job whose work dir it cannot enter in /tmp, and only mentions it in the log.
+pub fn add_lost_work_dir(facts: &Facts, finding: &mut Finding) {
+    let tmp = Path::new("/tmp");
+    let Some(asked) = facts.work_dir.as_deref().filter(|asked| *asked != tmp && facts.cwd() == Some(tmp))
+    else {
+        return;
+    };
+    let words = format!(
+        "The work dir {} was missing or closed to you on the node, so Slurm ran the job in /tmp.",
+        asked.display()
+    );
+    if finding.cause == Cause::Unknown {
+        *finding = Finding {
+            headline: "failed after Slurm ran it in /tmp, because its work dir was missing".into(),
+            evidence: std::mem::take(&mut finding.evidence),
+            private: finding.private,
+            ..Finding::new(Cause::FileNotFound, Confidence::Likely, "slurm.work-dir-missing")
+        };
+    }
+    if matches!(
+        finding.cause,
+        Cause::FileNotFound | Cause::CommandNotFound | Cause::PermissionDenied | Cause::PackageNotFound
+    ) {
+        finding.happened.insert(0, words);
+        let text = "Submit from, or --chdir to, a folder that exists on the compute nodes.".into();
+        finding.advice.insert(0, crate::Advice { text, paste: vec![] });
+    } else {
+        finding.notes.push(words);
+    }
+}

@@ -1,0 +1,54 @@
+//! Jobs without a batch script, and heterogeneous ones.
+
+use scenarios::{Finished, Job, cluster, eventually, hog};
+
+/// Runs a command whose job writes its id to the file `ready`.
+fn run(command: &str) -> (Job<'static>, Finished) {
+    let folder = cluster().folder();
+    let result = cluster().user(&folder, command);
+    let id = eventually("the job's id", || {
+        std::fs::read_to_string(folder.join("ready")).ok().filter(|id| id.ends_with('\n'))
+    });
+    (cluster().job(&folder, &id), result)
+}
+
+const NOTE_ID: &str = "echo $SLURM_JOB_ID >ready";
+
+#[test]
+fn plain_srun_is_diagnosed_in_its_work_dir() {
+    let (job, _) =
+        run(&format!("srun -N2 sh -c '{NOTE_ID}; ulimit -c 0; [ $SLURM_PROCID = 0 ] || kill -SEGV $$'"));
+    job.diagnosis().is("segfault (certain)").has("task 1 on n2 crashed").lacks("#SBATCH");
+    let (job, _) = run(&format!("salloc --mem=60M sh -c '{NOTE_ID}; srun \"$@\"' - {}", hog(300, 0.0)));
+    job.diagnosis().is("out-of-memory (certain)").has("--mem=120M").lacks("#SBATCH");
+}
+
+#[test]
+fn a_cancelled_srun_is_called_so() {
+    let (job, _) = run(&format!("srun sh -c '{NOTE_ID}; exec sleep 600' >/dev/null 2>&1 &"));
+    job.admin("scancel $JOB").diagnosis().is("cancelled");
+}
+
+#[test]
+fn srun_says_where_its_diagnosis_is() {
+    let (job, result) = run(&format!("srun --diagnose sh -c '{NOTE_ID}'"));
+    result.stderr.has(&job.file_name());
+    job.diagnosis().is("success");
+}
+
+#[test]
+fn leaving_a_shell_is_no_failure_but_a_failed_command_is() {
+    for start in ["SHELL=/bin/bash salloc", "salloc -N2 bash", "script -qec 'srun --pty bash' /dev/null"] {
+        let (job, result) = run(&format!("printf '%s\\n' '{NOTE_ID}' 'exit 3' | {start}"));
+        assert_eq!((result.status, job.files()), (3, vec![]), "{start}");
+    }
+    run(&format!("salloc sh -c '{NOTE_ID}; exit 3'")).0.diagnosis().has("exit code 3");
+}
+
+#[test]
+fn each_part_of_a_heterogeneous_job_is_diagnosed() {
+    let job = cluster().submit("-n1 : -n1 --mem=60M", &format!("srun --het-group=1 {}", hog(300, 0.0)));
+    let second = cluster().job(&job.dir, &(job.id.parse::<u32>().unwrap() + 1).to_string());
+    second.diagnosis().is("out-of-memory (certain)").has("--mem=120M");
+    job.diagnosis().has("Ended: FAILED").has(&second.file_name());
+}

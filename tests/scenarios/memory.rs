@@ -1,0 +1,79 @@
+//! Honest memory figures, the timeline, and who was killed.
+
+use scenarios::{Job, cluster, hog};
+
+fn used_mib(job: &Job) -> u64 {
+    job.json()["resources"]["memory_used_bytes"].as_u64().unwrap() >> 20
+}
+
+#[test]
+fn a_one_second_spike_shows_within_5_percent() {
+    let job = cluster().submit("--diagnose=json --mem=2G", &format!("sleep 1; {}; sleep 1", hog(600, 0.5)));
+    assert!((600..=630).contains(&used_mib(&job)));
+}
+
+#[test]
+fn processes_and_dev_shm_add_up() {
+    let script = format!(
+        "head -c 150M /dev/zero >/dev/shm/$SLURM_JOB_ID; {0} & {0}; wait; rm /dev/shm/$SLURM_JOB_ID",
+        hog(100, 8.0)
+    );
+    assert!((350..=385).contains(&used_mib(&cluster().submit("--diagnose=json --mem=1G", &script))));
+}
+
+#[test]
+fn streaming_a_file_needs_no_memory() {
+    let job = cluster().submit(
+        "--diagnose=json --mem=100M",
+        "for i in 1 2 3 4 5; do head -c 50M /dev/zero >>big; sync big; done; sleep 1; rm big",
+    );
+    assert!(used_mib(&job) < 25);
+    job.diagnosis().is("success").has("File cache").lacks("--mem");
+}
+
+#[test]
+fn the_victim_is_named_and_its_growth_is_seen() {
+    let grow =
+        "python3 -c 'import time\nheld = []\nwhile True: held.append(b\"x\" * 2_000_000); time.sleep(.1)'";
+    let text = cluster().submit("--mem=120M --output=/dev/null", grow).diagnosis();
+    text.is("out-of-memory (certain)")
+        .has("The kernel killed python3")
+        .has("which held 1")
+        .has("still growing")
+        .has("█");
+}
+
+#[test]
+fn a_step_with_a_limit_of_its_own_is_told_to_raise_that() {
+    let text =
+        cluster().submit("--mem=500M", &format!("srun --mem=50M {}\necho done", hog(200, 0.0))).diagnosis();
+    text.is("out-of-memory (certain)")
+        .has("Ended: COMPLETED")
+        .has("the step reached its 50 MiB limit")
+        .has("srun --mem=100M");
+}
+
+#[test]
+fn a_time_limit_tells_busy_from_stuck() {
+    let busy =
+        cluster().submit("--cpus-per-task=32 --time=10", "touch ready; nice sh -c 'while :; do :; done'");
+    let stuck = cluster().submit("--time=10", "sleep 8; touch ready; sleep 600");
+    let widowed = cluster()
+        .submit("--time=10 --mem=60M", &format!("{}; sleep 30; touch ready; sleep 600", hog(300, 0.0)));
+    for job in [&stuck, &busy, &widowed] {
+        job.wait_for("ready").expire();
+    }
+    busy.diagnosis().is("time-limit").has("busy to the end").has("Ask for more time");
+    stuck.diagnosis().is("time-limit").has("idle since").has("more time will not help");
+    widowed.diagnosis().is("out-of-memory").has("Ended: TIMEOUT").has("then sat idle");
+}
+
+#[test]
+fn a_successful_job_gets_a_request_that_fits() {
+    let text =
+        cluster().submit("--diagnose --mem=4G --cpus-per-task=8 --time=120", &hog(300, 2.0)).diagnosis();
+    text.is("success")
+        .has("#SBATCH --mem=400M")
+        .has("#SBATCH --cpus-per-task=1")
+        .has("#SBATCH --time=00:05:00");
+}
