@@ -1,6 +1,7 @@
 //! `--diagnose` in sbatch, salloc and srun, and its way to the node.
 
 use crate::spank::{self, Spank};
+use crate::warning;
 use record::{JobId, Options};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::{env, ffi::OsStr, path::Path, process};
@@ -49,18 +50,20 @@ pub fn is_shell(program: &OsStr) -> bool {
     ["bash", "sh", "zsh", "tcsh", "csh", "ksh", "fish", "dash"].iter().any(|shell| name == *shell)
 }
 
-/// Slurm's record of an salloc does not say whether it ran a command or opened a shell.
-pub fn mark_shell_session(spank: &Spank) {
-    let words: Vec<_> = env::args_os().collect();
-    let is_salloc = words.first().is_some_and(|program| Path::new(program).ends_with("salloc"));
-    let opens_shell = match words.get(spank::first_operand()..).unwrap_or_default() {
-        [] => true,
-        [program, flags @ ..] => {
-            is_shell(program) && flags.iter().all(|flag| flag == "-l" || flag == "-i" || flag == "--login")
-        }
-    };
-    if is_salloc && opens_shell {
-        spank.set_control_env(c"DIAGNOSE_SHELL", "1");
+/// Tells the node what Slurm's record does not: a `--signal`, and whether an salloc opened a shell.
+pub fn describe_command(spank: &Spank) {
+    let words: Vec<String> = env::args_os().map(|word| word.to_string_lossy().into()).collect();
+    let (options, command) = words.split_at(spank::first_operand().min(words.len()));
+    let from_env = env::var("SBATCH_SIGNAL").ok();
+    if let Some(signal) = warning::among(options.iter().map(String::as_str)).or(from_env.as_deref()) {
+        spank.set_control_env(c"DIAGNOSE_SIGNAL", signal);
+    }
+    if words.first().is_some_and(|program| Path::new(program).ends_with("salloc")) {
+        let opens_shell = command.split_first().is_none_or(|(program, flags)| {
+            is_shell(program.as_ref())
+                && flags.iter().all(|flag| ["-l", "-i", "--login"].contains(&flag.as_str()))
+        });
+        spank.set_control_env(c"DIAGNOSE_SALLOC", if opens_shell { "shell" } else { "command" });
     }
 }
 

@@ -31,7 +31,7 @@ hooks! {
     slurm_spank_init_post_opt => |spank| match spank::context() {
         Context::Allocator | Context::Srun => {
             client::pass_options_on(spank);
-            client::mark_shell_session(spank);
+            client::describe_command(spank);
         }
         Context::Stepd => step::start(spank),
         _ => {}

@@ -1,6 +1,6 @@
 //! The first form of a step's record: who it is and what it asked for.
 
-use crate::{client, spank::Spank};
+use crate::{client, spank::Spank, warning};
 use nix::time::{ClockId, clock_gettime};
 use record::{
     ArrayTask, Bytes, JobId, MemoryRequest, Millis, Process, Request, StepId, StepRecord, Timeline,
@@ -32,6 +32,14 @@ pub fn read(spank: &Spank) -> Option<StepRecord> {
             .or_else(|| spank.env(c"SLURM_DIAGNOSE"))
             .unwrap_or_default(),
         request: request(spank),
+        warning: match spank.env::<String>(c"SLURM_SPANK_DIAGNOSE_SIGNAL") {
+            Some(value) => warning::parse(&value),
+            None => spank
+                .program()
+                .filter(|_| step == StepId::BATCH)
+                .and_then(|script| warning::in_script(Path::new(script))),
+        },
+
         interactive: step == StepId::INTERACTIVE
             || (on_terminal && spank.program().is_some_and(client::is_shell)),
         command: command.filter(|_| step != StepId::BATCH),

@@ -12,4 +12,5 @@ mod step;
 mod tap;
 mod task;
 mod trace;
+mod warning;
 mod worker;

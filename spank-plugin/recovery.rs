@@ -1,4 +1,4 @@
-//! When slurmd starts with records in the spool, has the epilog settle them.
+//! Runs when slurmd starts. If there are records in the spool, it has the epilog settle them.
 
 use crate::hooks::warn;
 use std::path::{Path, PathBuf};
@@ -8,6 +8,7 @@ use std::{env, fs};
 const EPILOG: &str = "slurm-diagnose-epilog";
 
 pub fn start() {
+    record::presence::announce();
     if fs::read_dir(record::spool::PATH).map_or(true, |mut entries| entries.next().is_none()) {
         return;
     }

@@ -16,9 +16,12 @@ pub struct Facts {
     pub attempt: u32,
     /// The job is an salloc that ran a shell and no command.
     pub opened_shell: bool,
+    /// For a part of a heterogeneous job, the id of the first part, which runs the script.
+    pub het_leader: Option<u32>,
     pub nodes: Vec<String>,
     pub work_dir: Option<PathBuf>,
     pub request: Request,
+    pub warning: Option<record::Warning>,
     /// The job's exit status as Slurm reports it. The Epilog sees 0 when Slurm stopped the job.
     pub exit: WaitStatus,
     /// The worst status of its srun steps.
@@ -163,6 +166,10 @@ pub struct Tally {
 impl Facts {
     pub fn is_batch(&self) -> bool {
         self.batch.is_some() || self.slurm.as_ref().map_or(self.steps().next().is_none(), |job| job.is_batch)
+    }
+
+    pub fn is_het_follower(&self) -> bool {
+        self.het_leader.is_some_and(|leader| leader != self.id.number)
     }
 
     /// How the batch script itself ended.

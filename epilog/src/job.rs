@@ -23,6 +23,7 @@ pub struct Job {
     pub restarts_at_end: u32,
     /// Some record could not be read, so a job that looks clean may not be.
     pub damaged: bool,
+    may_run_no_step: bool,
     steps: std::sync::Arc<[record::StepRecord]>,
 }
 
@@ -47,7 +48,10 @@ impl Job {
         let mut job = Self::from_records(&node.name, node, number, identity, records);
         let facts = &mut job.facts;
         facts.user = var("SLURM_JOB_USER");
-        facts.opened_shell = env::var_os("SPANK_DIAGNOSE_SHELL").is_some();
+        let salloc = var::<String>("SPANK_DIAGNOSE_SALLOC");
+        facts.opened_shell = salloc.as_deref() == Some("shell");
+        facts.het_leader = var("SLURM_HET_JOB_ID");
+        job.may_run_no_step = salloc.is_some() || facts.is_het_follower();
         facts.work_dir = env::var_os("SLURM_JOB_WORK_DIR").map(PathBuf::from).or(facts.work_dir.take());
         facts.exit = WaitStatus(var("SLURM_JOB_EXIT_CODE").unwrap_or(0));
         facts.derived_exit = WaitStatus(var("SLURM_JOB_DERIVED_EC").unwrap_or(0));
@@ -114,6 +118,7 @@ impl Job {
             request: main.map(|step| step.request.clone()).unwrap_or_default(),
             orphaned: batch.is_some_and(|step| step.ended.is_none() && !step.stepd.is_alive()),
             batch: batch.cloned(),
+            warning: main.and_then(|step| step.warning),
             reports: vec![NodeReport::new(node_name, &steps)],
             gaps,
             site_rules: node.site_rules.clone(),
@@ -134,6 +139,7 @@ impl Job {
             patterns: Patterns::default(),
             restarts_at_end: attempt,
             damaged,
+            may_run_no_step: false,
             steps: steps.into(),
         }
     }
@@ -171,6 +177,13 @@ impl Job {
             facts.attempt = facts.attempt.min(slurm.restarts.saturating_sub(1));
         }
         facts.slurm = Some(slurm);
+    }
+
+    /// No step was recorded where there should have been one, as after a Prolog failure.
+    pub fn may_never_have_started(&self, node: &Node) -> bool {
+        let expected =
+            || node.spool.is_some() && !self.may_run_no_step && record::presence::plugin_is_loaded();
+        self.steps.is_empty() && !self.damaged && (self.restarts_at_end > 0 || expected())
     }
 
     pub fn files(&self) -> JobFiles {

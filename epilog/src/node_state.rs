@@ -17,7 +17,7 @@ pub struct NodeState(PathBuf);
 
 impl NodeState {
     pub fn of(node: &str) -> Self {
-        Self(Path::new("/run/slurm-diagnose").join(node))
+        Self(Path::new(record::presence::RUN_DIR).join(node))
     }
 
     /// Changes the time stored under `name`, unless `change` declines.

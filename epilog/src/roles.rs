@@ -30,6 +30,7 @@ pub fn lead(node: &Node, mut job: Job, deadline: Deadline) {
     if job.facts.slurm.is_none() {
         ask_about_job(node, &mut job, deadline);
     }
+    let never_started = job.may_never_have_started(node);
     let facts = &mut job.facts;
     let Some(slurm) = &facts.slurm else { return write(node, job, deadline) };
     // `--batch` can put the script on another node than the first.
@@ -48,7 +49,7 @@ pub fn lead(node: &Node, mut job: Job, deadline: Deadline) {
         (Cause::Requeued, _) if slurm.restarts > job.restarts_at_end => {
             ask_about_nodes(node, &mut job, deadline)
         }
-        _ if facts.steps().next().is_none() && !job.damaged => ask_about_nodes(node, &mut job, deadline),
+        _ if never_started => ask_about_nodes(node, &mut job, deadline),
         _ => {}
     }
     write(node, job, deadline);
@@ -58,8 +59,8 @@ pub fn lead(node: &Node, mut job: Job, deadline: Deadline) {
 fn needs_a_closer_look(node: &Node, job: &Job, deadline: Deadline) -> bool {
     let facts = &job.facts;
     let finding = judge(facts);
-    let never_started = facts.steps().next().is_none() && job.restarts_at_end > 0;
-    if job.gets_a_file(node, &finding) || job.damaged || never_started {
+
+    if job.gets_a_file(node, &finding) || job.damaged || job.may_never_have_started(node) {
         return true;
     }
     let alone = facts.nodes.len() <= 1 && facts.attempt == 0;

@@ -62,7 +62,7 @@ impl JobFiles {
         };
         let stderr = stderr.unwrap_or(stdout.clone());
         let expected = |pattern: &OsStr| match pattern::expand(pattern, &names) {
-            _ if !facts.is_batch() => Stream::default(),
+            _ if !facts.is_batch() || facts.is_het_follower() => Stream::default(),
             path if path == Path::new(DEV_NULL) => Stream { discarded: true, ..Stream::default() },
             path => Stream { path: Some(path), ..Stream::default() },
         };

@@ -4,6 +4,7 @@
 mod ids;
 mod options;
 pub mod os_path;
+pub mod presence;
 mod process;
 pub mod settings;
 pub mod spool;
@@ -17,6 +18,7 @@ pub use process::Process;
 pub use settings::Settings;
 pub use step::{
     FORMAT, FailedCommand, MemoryRequest, Output, Request, StepRecord, Stream, TaskExit, Trace, Usage,
+    Warning,
 };
 pub use timeline::Timeline;
 pub use units::{Bytes, Millis, Timestamp, WaitStatus};

@@ -26,6 +26,7 @@ pub struct StepRecord {
     pub groups: Vec<u32>,
     pub options: Options,
     pub request: Request,
+    pub warning: Option<Warning>,
     /// The program's file name, without its arguments.
     pub command: Option<String>,
     /// The step is a shell on a terminal.
@@ -76,6 +77,13 @@ pub struct Request {
     /// As for `--gres`.
     pub gres: Option<String>,
     pub time_limit: Option<Millis>,
+}
+
+/// `--signal`: Slurm sends `signal` this long before the time limit, or up to a minute earlier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Warning {
+    pub signal: u8,
+    pub before: Millis,
 }
 
 impl Request {

@@ -33,13 +33,21 @@ fn preemption_is_told_without_a_log_even_if_the_job_exits_0() {
 }
 
 #[test]
-fn a_job_that_leaves_on_its_warning_signal_ran_out_of_time() {
-    let job = cluster().submit("--time=10 --signal=B:USR1@120 --output=/dev/null", "touch ready; sleep 600");
-    job.wait_for("ready")
-        .admin("scontrol update job=$JOB TimeLimit=2")
-        .diagnosis()
-        .is("time-limit")
-        .has("--signal");
+fn a_job_that_ends_on_its_warning_signal_ran_out_of_time() {
+    let jobs = [
+        cluster().submit("--time=10 --signal=B:USR1@120 --output=/dev/null", "touch ready; sleep 600"),
+        cluster()
+            .submit("--time=10 --output=/dev/null", &format!("#SBATCH --signal B:TERM@120\n{CHECKPOINTING}")),
+        cluster().submit(
+            "--time=10 --signal=B:USR1@120 --output=/dev/null",
+            "trap : USR1; touch ready; while :; do sleep 1; done",
+        ),
+    ];
+    jobs[..2].iter().for_each(|job| _ = job.wait_for("ready").admin("scontrol update job=$JOB TimeLimit=2"));
+    jobs[2].wait_for("ready").expire();
+    jobs[0].diagnosis().is("time-limit").has("--signal").has("Ended: FAILED, exit 0:10");
+    jobs[1].diagnosis().is("time-limit").has("--signal").has("Ended: COMPLETED");
+    jobs[2].diagnosis().is("time-limit (certain)").has("Ended: TIMEOUT");
 }
 
 #[test]

@@ -29,7 +29,11 @@ pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
         if let Some(value) = check() {
             return value;
         }
-        assert!(start.elapsed() < Duration::from_secs(400), "gave up waiting for {what}");
+        assert!(
+            start.elapsed()
+                < Duration::from_secs(if env::var_os("DISPOSABLE_MACHINE").is_some() { 600 } else { 150 }),
+            "gave up waiting for {what}"
+        );
         thread::sleep((start.elapsed() / 10).clamp(Duration::from_millis(5), Duration::from_millis(250)));
     }
 }

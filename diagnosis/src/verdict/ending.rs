@@ -2,10 +2,13 @@
 
 use crate::report::is_stop_signal;
 use crate::{Confidence, Evidence, Facts};
+use record::{Millis, Warning};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stop {
     TimeLimit,
+    /// It ended on the `--signal` that it had asked for ahead of its time limit.
+    Warned,
     Cancelled,
     Preempted,
     Requeued,
@@ -51,10 +54,11 @@ impl Ending {
         });
         // A plain "CANCELLED" also precedes or follows the lines that say more.
         let mut found: Vec<(Stop, Evidence)> = announced.chain(recorded(facts)).collect();
+        found.extend(warned(facts, found.iter().any(|(stop, _)| *stop == Stop::Cancelled)));
         found.sort_by_key(|(stop, _)| match stop {
             Stop::Unkillable | Stop::OverMemory | Stop::Prolog => 0,
             Stop::NodeFailure | Stop::Preempted | Stop::TimeLimit => 1,
-            Stop::Requeued => 2,
+            Stop::Requeued | Stop::Warned => 2,
             Stop::Cancelled => 3,
         });
         let reason = lines.iter().find_map(|line| {
@@ -65,7 +69,7 @@ impl Ending {
         let prompted_by = found.next().filter(|_| stop == Stop::Unkillable).map(|(_, evidence)| evidence);
         Some(Self {
             stop,
-            confidence: Confidence::Certain,
+            confidence: if stop == Stop::Warned { Confidence::Likely } else { Confidence::Certain },
             evidence: prompted_by.into_iter().chain([evidence]).collect(),
             reason,
         })
@@ -77,7 +81,13 @@ impl Ending {
             Stop::TimeLimit => "TIMEOUT",
             Stop::Unkillable if said("TIME LIMIT") => "TIMEOUT",
             Stop::Unkillable if said("CANCELLED") => "CANCELLED",
+            // `scancel --signal` prints the same line, but leaves the job to end by itself.
+            Stop::Cancelled if facts.batch.is_some() && facts.exit.code().is_some_and(|code| code != 0) => {
+                "FAILED"
+            }
             Stop::Cancelled => "CANCELLED",
+            Stop::Warned if facts.final_exit().is_success() => "COMPLETED",
+            Stop::Warned => "FAILED",
             Stop::Preempted => "PREEMPTED",
             Stop::Requeued => "REQUEUED",
             Stop::NodeFailure => "NODE_FAIL",
@@ -164,6 +174,27 @@ fn recorded(facts: &Facts) -> Option<(Stop, Evidence)> {
         }
         _ => None,
     }
+}
+
+/// The time that was left at the end, if that was little enough for `--signal` to have been sent.
+pub fn within_warning(facts: &Facts) -> Option<(Warning, Millis)> {
+    let warning = facts.warning?;
+    let left = Millis(facts.request.time_limit?.0.saturating_sub(facts.elapsed()?.0));
+    (left.0 <= warning.before.0.saturating_add(60_000)).then_some((warning, left))
+}
+
+/// `announced` says that slurmstepd printed "CANCELLED", as it does for a warning by SIGTERM too.
+fn warned(facts: &Facts, announced: bool) -> Option<(Stop, Evidence)> {
+    let (Warning { signal, before }, left) = within_warning(facts)?;
+    // The Epilog sees exit status 0 after a real cancellation.
+    let died_of_it = [facts.exit.signal(), facts.exit.code().and_then(|code| code.checked_sub(128))]
+        .contains(&Some(signal));
+    let caught_it =
+        announced && signal == 15 && facts.script_status().is_some_and(|status| status.code().is_some());
+    let words = format!(
+        "the job ended with {left} left, and its --signal asks for signal {signal} {before} before the limit"
+    );
+    (died_of_it || caught_it).then(|| (Stop::Warned, Evidence::stated("Slurm", words)))
 }
 
 /// Neither said so, but the node shows it.

@@ -139,5 +139,16 @@ fn add_notes(facts: &Facts, finding: &mut Finding) {
             .notes
             .push("Without a memory cgroup, the memory figure is that of the largest single process.".into());
     }
+    if let Some((_, left)) = ending::within_warning(facts).filter(|_| finding.cause != Cause::TimeLimit) {
+        finding.notes.push(format!("It ended with {left} left, so it may have been answering the warning that it asked for with --signal."));
+    }
+    match facts.het_leader {
+        Some(leader) if facts.is_het_follower() => finding.notes.push(format!("This is one part of the heterogeneous job {leader}, which has the script and the log.")),
+        Some(leader) => finding.notes.push(format!(
+            "This is the first part of a heterogeneous job. Another part that failed has a file of its own in the work dir, such as job-{}.diagnosis.",
+            leader.saturating_add(1)
+        )),
+        None => {}
+    }
     finding.notes.extend(facts.gaps.iter().cloned());
 }

@@ -17,6 +17,7 @@ pub fn explain(facts: &Facts, ending: &Ending) -> Finding {
             }
             None => time_limit::explain(facts, ending.confidence),
         },
+        Stop::Warned => time_limit::explain_warning(facts),
         Stop::OverMemory => memory::over_polled_limit(facts),
         Stop::Cancelled => {
             let mut finding = new(Cause::Cancelled, "slurm.cancelled");

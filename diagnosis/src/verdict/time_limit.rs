@@ -42,6 +42,16 @@ pub fn explain(facts: &Facts, confidence: Confidence) -> Finding {
     finding
 }
 
+pub fn explain_warning(facts: &Facts) -> Finding {
+    let mut finding = Finding::new(Cause::TimeLimit, Confidence::Likely, "slurm.time-limit.signal");
+    finding.say("Its time was nearly up, so Slurm sent the warning that it had asked for with --signal, and that ended it.");
+    more_time(facts, &mut finding, "Ask for more time:");
+    if !facts.final_exit().is_success() {
+        finding.advise("To use the warning, catch it: `trap` it in the script, start the program with `&`, and `wait`. Without `B:`, the signal goes to the srun steps instead.");
+    }
+    finding
+}
+
 /// When the job went idle for good, if that was long enough ago to mean something.
 pub fn idle_since(facts: &Facts) -> Option<(Timestamp, Millis)> {
     let timeline = resources::timeline(facts);
