@@ -1,8 +1,9 @@
 //! Reads a log within fixed limits.
 
 use diagnosis::logs::{Log, Part};
+use std::collections::VecDeque;
 use std::fs::{self, File, OpenOptions};
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 
@@ -49,6 +50,31 @@ pub fn read(file: &File, name: &str, offset: u64, depth: Depth) -> io::Result<Lo
     Ok(log)
 }
 
+/// Reads a pipe to its end, and keeps as much as [`read`] would of a file.
+pub fn read_stream(mut stream: impl Read, name: &str, depth: Depth) -> io::Result<Log> {
+    let (head_size, tail_size) =
+        if depth == Depth::Whole { (HEAD_OF_LARGE, WHOLE - HEAD_OF_LARGE) } else { (0, TAIL) };
+    let mut head = Vec::new();
+    stream.by_ref().take(head_size).read_to_end(&mut head)?;
+    let lines = |bytes: &[u8]| memchr::memchr_iter(b'\n', bytes).count() as u64;
+    let (mut skipped, mut first_line) = (0, lines(&head) + 1);
+    let (mut tail, mut chunk) = (VecDeque::with_capacity(tail_size as usize), Vec::new());
+    while stream.by_ref().take(TAIL).read_to_end(&mut chunk)? > 0 {
+        let excess = (tail.len() + chunk.len()).saturating_sub(tail_size as usize);
+        first_line += lines(&tail.drain(..excess).collect::<Vec<u8>>());
+        skipped += excess as u64;
+        tail.extend(&chunk);
+        chunk.clear();
+    }
+    let mut tail = Part { first_line: Some(first_line), bytes: tail.into() };
+    if skipped == 0 {
+        tail.bytes.splice(..0, head.drain(..));
+        tail.first_line = Some(1);
+    }
+    let head = (!head.is_empty()).then_some(Part { first_line: Some(1), bytes: head });
+    Ok(Log { name: name.into(), parts: head.into_iter().chain([tail]).collect(), skipped, shared: false })
+}
+
 fn count_lines(file: &File, end: u64) -> io::Result<u64> {
     (0..end).step_by(1 << 20).try_fold(0, |lines, from| {
         Ok(lines
@@ -87,5 +113,14 @@ mod tests {
         let log = read(&file, "log", 0, Depth::Whole).unwrap();
         assert!(log.parts[0].bytes.starts_with(b"first\n") && log.parts[1].bytes.ends_with(b"last\n"));
         assert_eq!(log.skipped, (200 << 30) + 6 - WHOLE);
+    }
+
+    #[test]
+    fn a_long_stream_keeps_its_ends_and_its_line_numbers() {
+        let stream = b"first\n".chain(io::repeat(b'\n').take(WHOLE)).chain(&b"last"[..]);
+        let log = read_stream(stream, "-", Depth::Whole).unwrap();
+        assert!(log.parts[0].bytes.starts_with(b"first\n"));
+        assert_eq!(log.skipped, 10);
+        assert_eq!(log.last_lines(1).unwrap().line, Some(WHOLE + 2));
     }
 }

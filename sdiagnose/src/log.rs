@@ -1,11 +1,75 @@
 //! `sdiagnose log`.
 
+use crate::output;
+use diagnosis::Diagnosis;
+use diagnosis::logs::{self, Context, Log};
+use diagnosis::text::clean;
+use gather::logs::{Depth, read, read_stream};
+use record::WaitStatus;
+use record::settings::Settings;
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+/// Find the cause of a failure in a job's logs. Needs no Slurm.
 #[derive(clap::Args)]
-pub struct Arguments {}
+pub struct Arguments {
+    /// How the job exited, as sacct prints it: 1, 1:0 or 0:9.
+    #[arg(long, value_name = "CODE[:SIGNAL]", value_parser = exit_status)]
+    exit: Option<WaitStatus>,
+    /// A folder of site rules, in place of the one that the settings name.
+    #[arg(long, value_name = "FOLDER")]
+    rules: Option<PathBuf>,
+    /// The logs of one job. `-` is standard input.
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+}
 
-pub fn run(_arguments: Arguments, _json: bool) -> ExitCode {
-    eprintln!("sdiagnose: log is not available yet");
-    ExitCode::from(2)
+fn exit_status(text: &str) -> Result<WaitStatus, &'static str> {
+    let (code, signal) = text.split_once(':').unwrap_or((text, "0"));
+    match (code.trim().parse(), signal.trim().parse()) {
+        (Ok(code), Ok(signal @ (0..=64 | 125))) => Ok(WaitStatus::from_pair(code, signal)),
+        _ => Err("give an exit code from 0 to 255, or CODE:SIGNAL as sacct prints it, such as 0:9"),
+    }
+}
+
+pub fn run(arguments: Arguments, json: bool) -> ExitCode {
+    let depth = if arguments.exit.is_some_and(WaitStatus::is_success) { Depth::Tail } else { Depth::Whole };
+    let mut logs = Vec::new();
+    for path in &arguments.files {
+        match read_log(path, depth) {
+            Ok(log) => logs.push(log),
+            Err(error) => {
+                eprintln!("sdiagnose: cannot read {}: {error}", clean(&path.to_string_lossy()));
+                return ExitCode::from(2);
+            }
+        }
+    }
+    let (settings, problems) = Settings::load(&Settings::path());
+    let folder = arguments.rules.or(settings.rules_dir);
+    let (site_rules, faults) = folder.as_deref().map(gather::rules::load).unwrap_or_default();
+    for problem in problems.iter().chain(&faults) {
+        eprintln!("sdiagnose: {}", clean(problem));
+    }
+    let context = Context { exit: arguments.exit, site_rules: Some(&site_rules), ..Context::default() };
+    let mut finding = logs::explain(&logs, &context);
+    if depth == Depth::Tail && finding.cause != diagnosis::Cause::Success {
+        finding.say("It exited 0 all the same, which by itself makes Slurm record success.");
+    }
+    output::diagnosis(&Diagnosis::new("The job", finding, &settings.site), json);
+    ExitCode::SUCCESS
+}
+
+fn read_log(path: &Path, depth: Depth) -> io::Result<Log> {
+    let name = path.to_string_lossy();
+    if name == "-" {
+        read_stream(io::stdin().lock(), "standard input", depth)
+    } else if path.metadata()?.file_type().is_fifo() || path == Path::new("/dev/null") {
+        // As from `<(zcat job.out.gz)`.
+        read_stream(File::open(path)?, &name, depth)
+    } else {
+        read(&gather::logs::open_regular(path)?, &name, 0, depth)
+    }
 }

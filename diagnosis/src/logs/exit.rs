@@ -1,6 +1,6 @@
 //! What an exit status says by itself.
 
-use super::Context;
+use super::{Context, advice};
 use crate::{Cause, Confidence, Finding};
 use record::WaitStatus;
 
@@ -26,10 +26,17 @@ pub fn describe_status(status: WaitStatus) -> String {
 
 pub fn explain(context: &Context) -> Finding {
     let Some(status) = context.exit else {
-        return Finding::new(Cause::Unknown, Confidence::Unknown, "exit.not-given");
+        let mut finding = Finding::new(Cause::Unknown, Confidence::Unknown, "exit.not-given");
+        finding.headline = "left no sign of how it ended".into();
+        finding.say("Its log shows neither a failure nor a normal end, and its exit status was not given.");
+        finding
+            .advise("Look up its state and exit code with `sacct -j JOBID`, and give that code with --exit.");
+        return finding;
     };
     match (status.code(), status.signal()) {
         (Some(0), _) => Finding::new(Cause::Success, Confidence::Certain, "exit.zero"),
+        _ if status == WaitStatus::OUT_OF_MEMORY => slurm_code(Cause::OutOfMemory, status, context),
+        _ if status == WaitStatus::IO_ERROR => slurm_code(Cause::OutputUnwritable, status, context),
         (_, Some(signal)) => {
             let mut finding = crash(signal, Confidence::Certain, context);
             finding
@@ -54,33 +61,25 @@ pub fn explain(context: &Context) -> Finding {
     }
 }
 
+fn slurm_code(cause: Cause, status: WaitStatus, context: &Context) -> Finding {
+    let mut finding = Finding::new(cause, Confidence::Certain, format!("exit.{cause}"));
+    let (meaning, remedy) = advice::usual(cause);
+    finding.say(format!("{meaning} That is what Slurm's exit code {status} stands for."));
+    if !remedy.is_empty() {
+        finding.advise(remedy);
+    }
+    advice::add_facts(&mut finding, &Default::default(), context);
+    finding
+}
+
 fn crash(signal: u8, confidence: Confidence, context: &Context) -> Finding {
-    let (cause, meaning, advice) = match signal {
-        11 => (
-            Cause::Segfault,
-            "The program touched memory that is not its own: a bug, a bad input, a mismatched library or too small a stack.",
-            "Check the input files, and load the modules that the program was built with. For a Fortran or deeply recursive program, put `ulimit -s unlimited` before it. If the code is yours, build it with `-g -fsanitize=address`.",
-        ),
-        4 => (
-            Cause::IllegalInstruction,
-            "The program used an instruction that this node's processor lacks. It was probably built on, or for, a newer one.",
-            "Rebuild it on this kind of node, or without `-march=native` and `-xHost`, or ask for newer nodes with --constraint.",
-        ),
-        7 => (
-            Cause::BusError,
-            "A file that the program had mapped into memory became unreadable: it was replaced or cut short while in use, or /dev/shm or a disk filled up.",
-            "Do not rebuild or overwrite a program or its data while jobs use them, and check the free space where it writes.",
-        ),
-        8 => (
-            Cause::FloatingPoint,
-            "The program divided by zero, or made an invalid number while it was set to stop on those.",
-            "Look for a zero or missing value in the input. If the code is yours, build it with `-g` and run it under gdb.",
-        ),
-        6 => (
-            Cause::Abort,
-            "The program stopped itself, which it does on a failed internal check or an error that nothing handled.",
-            "Read its last messages on stderr: a program usually says why before it aborts.",
-        ),
+    let usual = |cause| (cause, advice::usual(cause).0, advice::usual(cause).1);
+    let (cause, meaning, remedy) = match signal {
+        11 => usual(Cause::Segfault),
+        4 => usual(Cause::IllegalInstruction),
+        7 => usual(Cause::BusError),
+        8 => usual(Cause::FloatingPoint),
+        6 => usual(Cause::Abort),
         24 => (
             Cause::ResourceLimit,
             "It used up the CPU time that one process may have.",
@@ -96,11 +95,7 @@ fn crash(signal: u8, confidence: Confidence, context: &Context) -> Finding {
             "It wrote to a pipe whose reader had already ended.",
             "Look at the next command in the pipeline. With `set -o pipefail`, even `| head` gives this status.",
         ),
-        _ => (
-            Cause::Killed,
-            "Nothing shows that Slurm or the kernel's out-of-memory killer sent it. A person, another process or the program itself can.",
-            "Look for `kill`, `pkill` or `timeout` in the script, and for a watchdog in the program. If you find none, ask the cluster's staff.",
-        ),
+        _ => usual(Cause::Killed),
     };
     let name = signal_name(signal);
     let mut finding =
@@ -109,10 +104,8 @@ fn crash(signal: u8, confidence: Confidence, context: &Context) -> Finding {
         finding.headline = format!("was killed by {name}");
     }
     finding.say(meaning);
-    if let (Cause::IllegalInstruction, Some(processor)) = (cause, context.processor) {
-        finding.say(format!("The node has: {} ({}).", processor.model, processor.extensions.join(" ")));
-    }
-    finding.advise(advice);
+    advice::add_facts(&mut finding, &Default::default(), context);
+    finding.advise(remedy);
     finding
 }
 

@@ -1,13 +1,27 @@
 //! Explains an ending from the job's logs and its exit status alone.
 
+mod advice;
+mod decide;
+mod describe;
 mod exit;
+mod explanations;
+mod hidden;
+mod hit;
+mod index;
+mod line;
+mod python;
+mod rules;
+mod scan;
+mod weigh;
 
 use crate::report::Processor;
 use crate::{Evidence, Finding};
-use record::{Request, WaitStatus};
+use record::{Bytes, Request, WaitStatus};
 use std::path::Path;
 
 pub use exit::describe_status;
+pub use explanations::explanation;
+pub use rules::SiteRules;
 
 /// The part of a log that this attempt wrote, or as much of it as the limits allow.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -35,20 +49,24 @@ pub struct Context<'a> {
     pub exit: Option<WaitStatus>,
     pub cwd: Option<&'a Path>,
     pub processor: Option<&'a Processor>,
+    /// Given when the caller knows the job, and so has already asked Slurm and the kernel how it ended.
     pub request: Option<&'a Request>,
     pub site_rules: Option<&'a SiteRules>,
 }
 
-/// The rules that a site adds or overrides.
-#[derive(Clone, Debug, Default)]
-pub struct SiteRules {}
-
 /// Always gives an answer: `success` or `unknown` when nothing else fits.
 pub fn explain(logs: &[Log], context: &Context) -> Finding {
-    let mut finding = exit::explain(context);
-    if finding.cause != crate::Cause::Success {
-        finding.evidence.extend(logs.iter().filter_map(|log| log.last_lines(5)));
-    }
+    let mut finding = decide::finding(logs, context);
+    let partial = logs.iter().filter(|log| log.skipped > 0);
+    finding.notes.extend(partial.map(|log| {
+        let read = Bytes(log.parts.iter().map(|part| part.bytes.len() as u64).sum());
+        let ends = if log.parts.len() > 1 { "head and tail" } else { "tail" };
+        format!(
+            "Only the {ends} of {} ({read}) could be searched: {} was skipped.",
+            log.name,
+            Bytes(log.skipped)
+        )
+    }));
     finding
 }
 
@@ -66,15 +84,10 @@ impl Log {
         let part = self.parts.last()?;
         let text = part.bytes.trim_ascii_end();
         let lines = text.rsplit(|&byte| byte == b'\n').take(count);
-        let mut quote: Vec<String> = lines
-            .map(|line| {
-                // A progress bar leaves only its last state on a terminal.
-                let line = line.trim_ascii_end().rsplit(|&byte| byte == b'\r').next().unwrap_or_default();
-                String::from_utf8_lossy(&line[..line.len().min(2000)]).into_owned()
-            })
-            .collect();
+        let mut quote: Vec<String> =
+            lines.map(|text| String::from_utf8_lossy(line::last_state(text)).into_owned()).collect();
         quote.reverse();
-        let newlines = text.iter().filter(|&&byte| byte == b'\n').count() as u64;
+        let newlines = memchr::memchr_iter(b'\n', text).count() as u64;
         let line = part.first_line.map(|first| first + newlines + 1 - quote.len() as u64);
         (!text.is_empty()).then(|| Evidence::quoted(&self.name, line, quote))
     }

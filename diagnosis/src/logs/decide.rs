@@ -1,0 +1,86 @@
+//! Sets what the logs say against the exit status.
+
+use super::hit::Hit;
+use super::rules::{self, Role, Weight};
+use super::weigh::{Failures, is_survivable, is_telling};
+use super::{Context, Log, describe, exit, hidden, scan};
+use crate::{Cause, Confidence, Finding};
+
+pub fn finding(logs: &[Log], context: &Context) -> Finding {
+    let rules = rules::in_force(context.site_rules);
+    let by_status = exit::explain(context);
+    let exited_well = by_status.cause == Cause::Success;
+    if exited_well && !scan::may_hide_failure(logs, &rules) {
+        return by_status;
+    }
+    let mut hits = scan::hits(logs, &rules);
+    hits.retain(|hit| !(exited_well && hit.place.log.shared || is_stale(hit, context)));
+    let (noise, hits): (Vec<Hit>, Vec<Hit>) = hits.into_iter().partition(|hit| hit.rule.role == Role::Noise);
+    let mut failures = Failures::new(hits);
+    let mut finishes =
+        logs.iter().filter(|_| context.exit.is_none()).filter_map(|log| scan::finish(log, &rules));
+    let finished = finishes.find(|finish| hidden::got_past(&failures, finish));
+    if exited_well || finished.is_some() {
+        let Some(last) = hidden::last_failure(&failures, logs) else {
+            return if exited_well { by_status } else { no_failure(finished.as_ref()) };
+        };
+        // The job got past whatever it complained of later.
+        failures.hits.truncate(last + 1 + failures.hits[last].extent);
+        failures = Failures::new(failures.hits);
+    }
+    let root = failures.root().filter(|&root| !yields_to_status(&failures, root, &by_status, context));
+    let known_noise = noise.iter().any(|hit| !hit.rule.general);
+    let only_harmless = known_noise && failures.hits.iter().all(|hit| hit.warning);
+    let mut finding = match root {
+        Some(root) => describe::finding(&failures, root, context),
+        None if context.exit.is_none() && only_harmless => return no_failure(None),
+        None => by_status.clone(),
+    };
+    if root.is_some() && finding.cause == by_status.cause && finding.cause != Cause::Unknown {
+        finding.confidence = finding.confidence.max(by_status.confidence);
+    }
+    if finding.cause != Cause::Success && (root.is_none() || finding.cause == Cause::Unknown) {
+        finding.evidence = logs.iter().filter_map(|log| log.last_lines(5)).collect();
+    }
+    finding
+}
+
+/// When Slurm itself says that it did not stop this job, a line saying so is about another.
+fn is_stale(hit: &Hit, context: &Context) -> bool {
+    let exited_well = context.exit.is_some_and(|status| status.is_success());
+    context.request.is_some()
+        && (hit.line.whole.contains("*** JOB ") || exited_well && hit.weight == Weight::Slurm)
+}
+
+/// Whether the exit status is better evidence than the log's best line.
+fn yields_to_status(failures: &Failures, root: usize, by_status: &Finding, context: &Context) -> bool {
+    let hit = &failures.hits[root];
+    match by_status.cause {
+        Cause::Success => false,
+        Cause::Unknown => match context.exit {
+            Some(_) => hit.cause() == Cause::Unknown,
+            None => hit.warning,
+        },
+        cause if cause == hit.cause() => false,
+        Cause::OutOfMemory | Cause::OutputUnwritable => true,
+        _ if hit.weight == Weight::Slurm => false,
+        _ if !failures.is_at_end(root) || is_survivable(hit) => true,
+        Cause::Abort => hit.is_symptom() && hit.rule.is_vague(),
+        Cause::Killed => {
+            !is_telling(hit) && !matches!(hit.cause(), Cause::Cancelled | Cause::ProgramError) || hit.warning
+        }
+        _ => !is_telling(hit) && (hit.rule.weight == Weight::Weak || hit.is_symptom()),
+    }
+}
+
+fn no_failure(finish: Option<&Hit>) -> Finding {
+    let mut finding = Finding::new(Cause::Success, Confidence::Likely, "log.no-failure");
+    finding.headline = "shows no failure in its log".into();
+    finding.say(match finish {
+        Some(_) => "The log comes to a normal end, and nothing in it stopped the work.",
+        None => "The log's alarming lines are ones that good jobs print too.",
+    });
+    finding.evidence.extend(finish.map(|hit| hit.place.quote(0, 0)));
+    finding.notes.push("The exit status was not given. If it was not 0, give it with --exit.".into());
+    finding
+}

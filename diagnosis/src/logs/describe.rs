@@ -1,0 +1,171 @@
+//! Puts the root cause, and what followed from it, into words.
+
+use super::hit::Hit;
+use super::python::{self, Traceback};
+use super::rules::{Match, Weight, holes};
+use super::weigh::{Failures, explains, is_survivable, is_telling};
+use super::{Context, advice};
+use crate::text::{quote, shorten};
+use crate::{Cause, Confidence, Evidence, Finding};
+
+const LONGEST_QUOTE: usize = 7;
+
+pub fn finding(failures: &Failures, root: usize, context: &Context) -> Finding {
+    let hit = &failures.hits[root];
+    let rule = hit.rule;
+    // The caller would have had the kernel's word if it had killed for memory.
+    let unexplained_kill = hit.is_symptom() && rule.cause == Cause::OutOfMemory && context.request.is_some();
+    let cause = if unexplained_kill { Cause::Killed } else { rule.cause };
+    let mut finding = Finding::new(cause, confidence(failures, root), &*rule.id);
+    let (meaning, remedy) = advice::usual(cause);
+    let words =
+        |template: &str| fill(template, &hit.found, |text| shorten(text, 160)).filter(|_| !unexplained_kill);
+    if let Some(headline) = words(&rule.headline).or_else(|| words(advice::named_headline(cause))) {
+        finding.headline = headline;
+    }
+    if unexplained_kill {
+        finding.headline = "was killed by SIGKILL".into();
+        finding.say(format!("{} died of SIGKILL.", hit.found.group("program").unwrap_or("A process")));
+    }
+    finding.say(words(&rule.says).unwrap_or(meaning.into()));
+    quote_root(&mut finding, failures, root);
+    let paste = fill(&rule.paste, &hit.found, quote).unwrap_or_default();
+    match words(&rule.advice) {
+        Some(text) => finding.advise_pasting(text, paste.lines().map(String::from)),
+        None if remedy.is_empty() => {}
+        None => finding.advise(remedy),
+    }
+    advice::add_facts(&mut finding, &hit.found, context);
+    if rule.cluster {
+        finding.blame_cluster();
+    }
+    add_chain(&mut finding, failures, root);
+    if hit.place.log.shared {
+        finding
+            .notes
+            .push(format!("Other jobs write to {} too, so these lines may be theirs.", hit.place.log.name));
+    }
+    finding
+}
+
+fn confidence(failures: &Failures, root: usize) -> Confidence {
+    let hit = &failures.hits[root];
+    let rival = |(number, other): (usize, &Hit)| {
+        let plain = is_telling(other) && !other.rule.is_vague() && other.cause() != hit.cause();
+        let consequence = other.is_symptom()
+            && (!hit.is_symptom() || matches!(other.cause(), Cause::Communication | Cause::Killed));
+        let module_first = hit.cause() == Cause::ModuleNotFound && explains(hit, other, true);
+        plain && !consequence && !module_first && (number > root || failures.are_close(number, root))
+    };
+    let undisputed = hit.weight == Weight::Slurm
+        || failures.is_at_end(root) && !failures.hits.iter().enumerate().any(rival);
+    match hit.cause() {
+        Cause::Unknown => Confidence::Unknown,
+        _ if hit.rule.certain && undisputed && !hit.warning && !hit.place.log.shared => Confidence::Certain,
+        _ => Confidence::Likely,
+    }
+}
+
+/// Nothing, when the template is empty or the line did not give all that it names.
+fn fill(template: &str, found: &Match, spell: impl Fn(&str) -> String) -> Option<String> {
+    let (mut filled, mut rest) = (String::new(), template);
+    for name in holes(template) {
+        let (head, tail) = rest.split_once(&format!("{{{name}}}"))?;
+        filled = filled + head + &spell(found.group(name)?);
+        rest = tail;
+    }
+    (!template.is_empty()).then(|| filled + rest)
+}
+
+fn quote_root(finding: &mut Finding, failures: &Failures, root: usize) {
+    let hit = &failures.hits[root];
+    let mut earlier = failures.hits[..root].iter().rev().take(LONGEST_QUOTE);
+    let banner = earlier.find(|other| other.rule.is_vague() && !other.is_symptom() && other.holds(hit));
+    let lead = banner.and_then(|banner| banner.place.rows_to(&hit.place)).unwrap_or(0).min(LONGEST_QUOTE);
+    let exception = [Some(hit), banner].into_iter().flatten().find(|hit| python::is_exception(hit));
+    let traceback = exception.map(|hit| (hit, Traceback::above(&hit.place)));
+    if let Some((exception, frame)) =
+        traceback.as_ref().and_then(|(hit, traceback)| Some((hit, traceback.own_frame()?)))
+    {
+        let function = frame.function.as_ref().filter(|name| *name != "<module>");
+        let function = function.map(|name| format!(", in {name}")).unwrap_or_default();
+        finding.say(format!(
+            "The last line of your own code that ran is {}, line {}{function}.",
+            frame.file, frame.line
+        ));
+        let mut evidence = exception.place.quote(frame.rows_up, 0);
+        evidence.quote.truncate(frame.rows_up.min(2));
+        finding.evidence.push(evidence);
+    }
+    let trail = if python::is_exception(hit) && hit.found.group("message").is_some() || lead > 0 {
+        0
+    } else {
+        hit.extent
+    };
+    let evidence = hit.place.quote(lead, trail.min(LONGEST_QUOTE));
+    if hit.rule.is_vague() && !hit.is_symptom() && hit.rule.says.is_empty() {
+        let following = hit.place.after().take(hit.extent).map(|line| line.message().to_owned());
+        let message = hit
+            .found
+            .group("message")
+            .map(String::from)
+            .or_else(|| following.into_iter().find(|line| is_prose(line)));
+        let message = message.unwrap_or_else(|| hit.line.message().into());
+        finding.happened[0] =
+            format!("The program stopped with: {}", shorten(message.trim_matches(['*', '|', '!', ' ']), 300));
+    }
+    finding.evidence.push(evidence);
+}
+
+fn is_prose(line: &str) -> bool {
+    line.split_whitespace().filter(|word| word.bytes().any(|byte| byte.is_ascii_alphabetic())).count() >= 2
+}
+
+/// What followed from the root cause, and any other failure that the reader should know of.
+fn add_chain(finding: &mut Finding, failures: &Failures, root: usize) {
+    let hit = &failures.hits[root];
+    let mut causes = vec![hit.cause()];
+    let mut effects = Vec::new();
+    for (number, other) in failures.hits.iter().enumerate() {
+        let reported = other.is_symptom() && !other.warning || is_telling(other);
+        let ordered = std::ptr::eq(other.place.log, hit.place.log);
+        let close = failures.are_close(root, number);
+        let follows =
+            (number > root || !ordered) && (other.is_symptom() && close || explains(hit, other, close));
+        let known = causes.contains(&other.cause())
+            && (!other.rule.is_vague() || !effects.is_empty() || other.line.message() == hit.line.message());
+        if number != root && reported && follows && !known && !hit.holds(other) && effects.len() < 2 {
+            causes.push(other.cause());
+            effects.push(effect(other));
+            finding.evidence.push(labelled(other, "what followed"));
+        }
+    }
+    if !effects.is_empty() {
+        effects.dedup();
+        finding.say(format!("As a result, {}.", effects.join(", and then ")));
+    }
+    let unrelated =
+        |other: &&Hit| is_telling(other) && !other.is_symptom() && !causes.contains(&other.cause());
+    let earlier = match hit.weight {
+        Weight::Slurm => failures.by_fatal_message().map(|number| &failures.hits[number]).filter(unrelated),
+        _ => failures.hits[..root].iter().filter(|other| is_survivable(other)).find(unrelated),
+    };
+    finding.evidence.extend(earlier.map(|other| labelled(other, "another failure, which may matter")));
+}
+
+fn labelled(hit: &Hit, statement: &str) -> Evidence {
+    Evidence { statement: Some(statement.into()), ..hit.place.quote(0, 0) }
+}
+
+/// Completes "As a result, ...".
+fn effect(hit: &Hit) -> String {
+    let named = fill(advice::named_headline(hit.cause()), &hit.found, |text| shorten(text, 80));
+    match hit.cause() {
+        _ if hit.is_symptom() && hit.rule.is_vague() => "what had started it reported the failure".into(),
+        Cause::OutOfMemory | Cause::Killed | Cause::Cancelled if hit.is_symptom() => {
+            "its processes were stopped".into()
+        }
+        Cause::ProgramError => "another error followed".into(),
+        cause => format!("it {}", named.unwrap_or(cause.headline().into())),
+    }
+}

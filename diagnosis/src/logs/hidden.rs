@@ -1,0 +1,83 @@
+//! Tells a failure that a script hid from a good job's frightening output.
+
+use super::hit::{Hit, is_debris};
+use super::python::{self, Traceback};
+use super::rules::{Hidden, Pattern, Weight};
+use super::weigh::{Failures, is_telling};
+use super::{Log, line::Forms};
+
+static RECOVERY: Pattern = Pattern::plain(
+    r"(?i)\b(?:retry|retrying|retried|trying again|attempt \d|recover(?:ed|ing)|resum(?:ed|ing)|f[ae]ll(?:ing|s)? ?back|continuing|carrying on|skipp(?:ed|ing)|ignor(?:ed|ing)|handled|caught|non-?fatal|harmless|expected (?:error|failure|exception)|as expected|optional|instead|passed)\b",
+);
+static LOGGED: Pattern =
+    Pattern::plain(r"\b(?:ERROR|WARNING|WARN|INFO|DEBUG)\b|(?i:\bfailed\b|\bcould not\b|\berror\b)");
+/// What a script prints after its last real command.
+static WRAP_UP: Pattern = Pattern::plain(
+    r"(?i)\b(?:done|finish(?:ed)?|complete[d]?|end(?:ed|ing)?|exit(?:ing|ed)?|bye|elapsed|clean(?:ing)? ?up|job|runtime|halted)\b|^(?:real|user|sys)\s|\d\d:\d\d:\d\d|^(?:Calls|In addition):",
+);
+
+/// The last hit which shows that a job failed although it exited 0.
+pub fn last_failure(failures: &Failures, logs: &[Log]) -> Option<usize> {
+    failures.hits.iter().enumerate().rposition(|(number, hit)| match hit.hidden {
+        Hidden::Never => false,
+        Hidden::Anywhere => true,
+        Hidden::AtEnd => failures.is_at_end(number) && ended_the_work(&failures.hits[number..], logs),
+    })
+}
+
+/// `hits` begins with the one in question.
+fn ended_the_work(hits: &[Hit], logs: &[Log]) -> bool {
+    let hit = &hits[0];
+    let mut introduction = None;
+    if python::is_exception(hit) {
+        let traceback = Traceback::above(&hit.place);
+        if !traceback.reaches_the_top() {
+            return false;
+        }
+        introduction = traceback.introduction;
+    } else if hit.rule.is_vague() && hit.is_symptom() {
+        return false;
+    }
+    let handled = introduction.is_some_and(|line| RECOVERY.is_match(&line) || LOGGED.is_match(&line));
+    let reported = |rows: usize| {
+        let within = |other: &Hit| {
+            hit.place
+                .rows_to(&other.place)
+                .is_some_and(|start| (start..=start + other.extent).contains(&rows))
+        };
+        hits.iter().take(100).any(|other| {
+            within(other) && (other.rule.id != python::EXCEPTION || other.place.row == hit.place.row + rows)
+        })
+    };
+    let following: Vec<Forms> = hit
+        .place
+        .after()
+        .zip(1..)
+        .filter(|(line, rows)| !is_debris(line) && !reported(*rows))
+        .map(|(line, _)| line)
+        .collect();
+    let others =
+        logs.iter().filter(|log| !std::ptr::eq(*log, hit.place.log)).filter_map(|log| log.last_lines(20));
+    let recovered = following.iter().any(|line| RECOVERY.is_match(&line.whole))
+        || others.flat_map(|tail| tail.quote).any(|line| RECOVERY.is_match(&line));
+    !handled && !recovered && following.iter().filter(|line| !WRAP_UP.is_match(line.message())).count() <= 1
+}
+
+/// With no exit status to go by: whether the job got past all of its failures to the `finish` line.
+pub fn got_past(failures: &Failures, finish: &Hit) -> bool {
+    let serious =
+        |hit: &&Hit| is_telling(hit) || hit.weight == Weight::Slurm || hit.is_symptom() && !hit.warning;
+    let Some(last) = failures.hits.iter().rfind(serious) else {
+        // "Done" straight after a complaint is only the script's next line.
+        let complaint = failures.hits.iter().rfind(|hit| !hit.warning);
+        return complaint.is_none_or(|hit| {
+            !finish.rule.general && hit.place.rows_to(&finish.place).is_some()
+                || !hit.place.is_within(2, Some(&finish.place)) && !hit.place.is_within(2, None)
+        });
+    };
+    let Some(rows) = last.place.rows_to(&finish.place) else { return false };
+    let patience = if finish.rule.general { 12 } else { 3 };
+    let recovered = RECOVERY.is_match(&last.line.whole)
+        || last.place.after().take(rows).any(|line| RECOVERY.is_match(&line.whole));
+    recovered || !last.place.is_within(patience + last.extent, Some(&finish.place))
+}

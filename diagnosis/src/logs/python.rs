@@ -1,0 +1,73 @@
+//! Reads the traceback around a Python exception.
+
+use super::hit::{Hit, Place};
+use super::rules::Pattern;
+
+/// The rule that matches an exception's last line.
+pub const EXCEPTION: &str = "python.exception";
+const DEEPEST: usize = 400;
+
+static FRAME: Pattern =
+    Pattern::plain(r"^File '(?<file>[^']*)', line (?<line>\d+)(?:, in (?<function>\S+))?");
+static LIBRARY: Pattern =
+    Pattern::plain(r"(?:site|dist)-packages|/lib(?:64)?/python[\d.]*/|^<frozen|\.pyx$|\.pxi$");
+
+pub struct Frame {
+    pub file: String,
+    pub line: String,
+    pub function: Option<String>,
+    /// How many lines above the exception it stands.
+    pub rows_up: usize,
+}
+
+#[derive(Default)]
+pub struct Traceback {
+    /// The innermost first.
+    pub frames: Vec<Frame>,
+    /// What the program printed just before it.
+    pub introduction: Option<String>,
+}
+
+impl Traceback {
+    pub fn above(exception: &Place) -> Self {
+        let mut traceback = Self::default();
+        let mut lines = exception.before().take(DEEPEST).zip(1..);
+        while let Some((line, rows_up)) = lines.next() {
+            if let Some(frame) = FRAME.find(line.message()) {
+                let group = |name| frame.group(name).map(String::from);
+                let (file, line) = (group("file").unwrap_or_default(), group("line").unwrap_or_default());
+                traceback.frames.push(Frame { file, line, function: group("function"), rows_up });
+            } else if line.message().contains("Traceback (most recent call last)") {
+                traceback.introduction = lines.next().map(|(line, _)| line.whole);
+                break;
+            } else if rows_up > traceback.frames.last().map_or(0, |frame| frame.rows_up) + 12 {
+                break;
+            }
+        }
+        traceback
+    }
+
+    /// The innermost frame that is not in a library.
+    pub fn own_frame(&self) -> Option<&Frame> {
+        self.frames.iter().find(|frame| !LIBRARY.is_match(&frame.file))
+    }
+
+    /// A traceback that a handler printed begins at the handler, and not at the top of the program.
+    pub fn reaches_the_top(&self) -> bool {
+        let function = self.frames.last().map(|frame| frame.function.as_deref());
+        matches!(function, Some(None | Some("<module>" | "_run_module_as_main")))
+    }
+}
+
+pub fn is_exception(hit: &Hit) -> bool {
+    hit.banner.as_ref().is_some_and(|(rule, _)| rule.id == EXCEPTION)
+}
+
+/// Whether `second` was raised while `first` was being handled.
+pub fn are_chained(first: &Hit, second: &Hit) -> bool {
+    let rows = first.place.rows_to(&second.place).unwrap_or(0);
+    let link = |line: super::line::Forms| {
+        line.whole.contains("the above exception") || line.whole.contains("The above exception")
+    };
+    first.place.after().take(rows.min(6)).any(link)
+}

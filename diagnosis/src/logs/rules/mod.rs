@@ -1,0 +1,126 @@
+//! The rules, built in and the site's.
+
+mod file;
+mod site;
+mod triggers;
+
+use crate::Cause;
+use regex::bytes::{Regex, RegexBuilder};
+use std::borrow::Cow;
+use std::sync::OnceLock;
+
+pub(super) use file::{Hidden, Role, Weight, holes};
+pub use site::SiteRules;
+
+include!(concat!(env!("OUT_DIR"), "/rules.rs"));
+
+type Text = Cow<'static, str>;
+
+/// `docs/rules.md` describes the fields.
+#[derive(Clone, Debug)]
+pub(super) struct Rule {
+    pub id: Text,
+    pub cause: Cause,
+    pub role: Role,
+    pub weight: Weight,
+    pub hidden: Hidden,
+    pub certain: bool,
+    pub general: bool,
+    pub survivable: bool,
+    pub cluster: bool,
+    pub site: bool,
+    pub patterns: Cow<'static, [Pattern]>,
+    pub lines: usize,
+    pub until: Option<Pattern>,
+    pub headline: Text,
+    pub says: Text,
+    pub advice: Text,
+    pub paste: Text,
+}
+
+impl Rule {
+    /// It shows that something failed, but not what kind of thing.
+    pub fn is_vague(&self) -> bool {
+        matches!(self.cause, Cause::ProgramError | Cause::Unknown)
+    }
+
+    /// Noise that means nothing by itself, and only takes back another rule's match.
+    pub fn is_veto(&self) -> bool {
+        self.role == Role::Noise && self.lines == 0 && !self.is_finish()
+    }
+
+    /// It matches the line with which a good run ends.
+    pub fn is_finish(&self) -> bool {
+        self.cause == Cause::Success
+    }
+
+    /// Its words are too common to mean anything in the middle of a long, quiet log.
+    pub fn is_commonplace(&self) -> bool {
+        self.general && (self.is_vague() || self.weight == Weight::Weak)
+    }
+}
+
+/// The built-in rules that the site left alone, after the site's own.
+pub(super) fn in_force(site: Option<&SiteRules>) -> Vec<&Rule> {
+    let kept = BUILT_IN.iter().filter(|rule| !site.is_some_and(|site| site.replaces(&rule.id)));
+    site.into_iter().flat_map(SiteRules::rules).chain(kept).collect()
+}
+
+/// A regular expression that is compiled when it is first needed.
+#[derive(Clone, Debug)]
+pub(super) struct Pattern {
+    source: Text,
+    /// One on each line.
+    triggers: Text,
+    compiled: OnceLock<Result<Regex, regex::Error>>,
+}
+
+/// What a pattern found in a line.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Match {
+    pub start: usize,
+    pub length: usize,
+    groups: Vec<(String, String)>,
+}
+
+impl Match {
+    pub fn group(&self, name: &str) -> Option<&str> {
+        self.groups.iter().find(|(known, _)| known == name).map(|(_, text)| text.as_str())
+    }
+}
+
+impl Pattern {
+    pub const fn fixed(source: &'static str, triggers: &'static str) -> Self {
+        Self { source: Cow::Borrowed(source), triggers: Cow::Borrowed(triggers), compiled: OnceLock::new() }
+    }
+
+    pub const fn plain(source: &'static str) -> Self {
+        Self::fixed(source, "")
+    }
+
+    pub fn triggers(&self) -> impl Iterator<Item = &str> {
+        self.triggers.lines()
+    }
+
+    fn regex(&self) -> Result<&Regex, &regex::Error> {
+        self.compiled.get_or_init(|| RegexBuilder::new(&self.source).unicode(false).build()).as_ref()
+    }
+
+    pub fn is_match(&self, line: &str) -> bool {
+        self.regex().is_ok_and(|regex| regex.is_match(line.as_bytes()))
+    }
+
+    pub fn find(&self, line: &str) -> Option<Match> {
+        let regex = self.regex().ok()?;
+        let captures = regex.captures(line.as_bytes())?;
+        let groups = regex.capture_names().flatten().filter_map(|name| {
+            let text = String::from_utf8_lossy(captures.name(name)?.as_bytes()).trim().to_owned();
+            (!text.is_empty()).then(|| (name.to_owned(), text))
+        });
+        let whole = captures.get(0)?;
+        Some(Match { start: whole.start(), length: whole.len(), groups: groups.collect() })
+    }
+}
+
+#[cfg(test)]
+mod examples;

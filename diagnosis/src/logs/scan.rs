@@ -1,0 +1,218 @@
+//! Finds the lines that rules match.
+
+use super::Log;
+use super::hit::{Hit, Place};
+use super::index::Index;
+use super::line::{self, Forms};
+use super::rules::{Hidden, Match, Pattern, Role, Rule, Weight};
+use super::weigh::WENT_ON;
+use std::collections::HashMap;
+use std::ops::Range;
+
+/// Commonplace words count this near to the end of a log, or this soon after a match.
+const ENDING: usize = 256 << 10;
+const AFTERMATH: usize = 16 << 10;
+/// A line that has come this often, numbers aside, is routine until the log's last lines.
+const ROUTINE: u8 = 16;
+const LAST_LINES: usize = 8 << 10;
+/// Of one rule's matches in a log, the first and the last so many are kept.
+const KEPT: usize = 200;
+
+static WARNING: Pattern = Pattern::plain(
+    r"(?i:\bwarn(?:ing)?s?\b|\bnotice\b|\bnote:|\[(?:info|debug)\b|\b(?:info|debug):)|\b(?:INFO|DEBUG)\b|[a-z]Warning\b|^\[?[WI]\d{4} |^\[?[WI] ",
+);
+static FRAME: Pattern = Pattern::plain(r"^File '.*', line \d+");
+
+type Triggers<'a> = Index<'a, (&'a Rule, &'a Pattern)>;
+
+fn index<'a>(rules: &[&'a Rule], wanted: impl Fn(&Rule) -> bool) -> Triggers<'a> {
+    let patterns = rules
+        .iter()
+        .filter(|rule| wanted(rule))
+        .flat_map(|&rule| rule.patterns.iter().map(move |pattern| (rule, pattern)));
+    Index::new(patterns.flat_map(|pair| pair.1.triggers().map(move |text| (text, pair))))
+}
+
+/// Whether a log may hold a hidden failure. Most do not, and this finds that out without compiling anything.
+pub fn may_hide_failure(logs: &[Log], rules: &[&Rule]) -> bool {
+    let index = index(rules, |rule| rule.hidden != Hidden::Never && !rule.is_commonplace());
+    logs.iter()
+        .filter(|log| !log.shared)
+        .flat_map(|log| &log.parts)
+        .any(|part| index.first(&part.bytes).is_some())
+}
+
+/// At most one for each line, in the order of the logs and their lines.
+pub fn hits<'a>(logs: &'a [Log], rules: &[&'a Rule]) -> Vec<Hit<'a>> {
+    let long = logs.iter().flat_map(|log| &log.parts).any(|part| part.bytes.len() > ENDING);
+    let vetoes = rules.iter().filter(|rule| rule.is_veto());
+    let scanner = Scanner {
+        all: index(rules, |rule| !rule.is_finish()),
+        telling: long
+            .then(|| index(rules, |rule| !(rule.is_finish() || rule.is_veto() || rule.is_commonplace()))),
+        untriggered: vetoes
+            .flat_map(|&rule| rule.patterns.iter().map(move |pattern| (rule, pattern)))
+            .filter(|(_, pattern)| pattern.triggers().next().is_none())
+            .collect(),
+    };
+    let mut hits = Vec::new();
+    for log in logs {
+        for (number, part) in log.parts.iter().enumerate() {
+            let last = number + 1 == log.parts.len();
+            let start =
+                Place { log, bytes: &part.bytes, first_line: part.first_line, last, range: 0..0, row: 0 };
+            hits.extend(scanner.part(start));
+        }
+    }
+    hits
+}
+
+/// A line among a log's last which says that a run ended well.
+pub fn finish<'a>(log: &'a Log, rules: &[&'a Rule]) -> Option<Hit<'a>> {
+    let part = log.parts.last()?;
+    let bytes = &part.bytes[..];
+    let ends = memchr::memrchr_iter(b'\n', bytes.trim_ascii_end());
+    let mut lines = [bytes.trim_ascii_end().len()].into_iter().chain(ends).take(WENT_ON);
+    lines.find_map(|end| {
+        let range = line::around(bytes, bytes[..end].trim_ascii_end().len());
+        let forms = Forms::of(&bytes[range.clone()]);
+        let mut finishes = rules.iter().filter(|rule| rule.is_finish());
+        let (rule, found) = finishes
+            .find_map(|&rule| Some((rule, rule.patterns.iter().find_map(|pattern| forms.find(pattern))?)))?;
+        let row = memchr::memchr_iter(b'\n', &bytes[..range.start]).count();
+        Some(Hit::new(
+            rule,
+            found,
+            Place { log, bytes, first_line: part.first_line, last: true, range, row },
+            forms,
+        ))
+    })
+}
+
+struct Scanner<'a> {
+    all: Triggers<'a>,
+    telling: Option<Triggers<'a>>,
+    untriggered: Vec<(&'a Rule, &'a Pattern)>,
+}
+
+impl<'a> Scanner<'a> {
+    fn part(&self, mut place: Place<'a>) -> Vec<Hit<'a>> {
+        let bytes = place.bytes;
+        let mut hits: Vec<Hit> = Vec::new();
+        let mut shapes: HashMap<u64, u8> = HashMap::new();
+        let (mut at, mut alert_until, mut silent_until) = (0, 0, None);
+        while let Some(range) = self.next_line(bytes, at, alert_until) {
+            at = range.end + 1;
+            let seen = shapes.entry(shape(&bytes[range.clone()])).or_default();
+            *seen = seen.saturating_add(1);
+            if *seen > ROUTINE && range.end + LAST_LINES < bytes.len() {
+                continue;
+            }
+            if shapes.len() > 1 << 16 {
+                shapes.clear();
+            }
+            place.row += memchr::memchr_iter(b'\n', &bytes[place.range.start..range.start]).count();
+            place.range = range;
+            if silent_until.is_some_and(|row| place.row <= row) {
+                continue;
+            }
+            let Some(hit) = self.judge_line(&place) else { continue };
+            match hit.rule.role {
+                Role::Noise => silent_until = Some(place.row + hit.extent),
+                _ if hit.weight > Weight::Weak => alert_until = at + AFTERMATH,
+                _ => {}
+            }
+            hits.push(hit);
+            if hits.len().is_multiple_of(40 * KEPT) {
+                thin_out(&mut hits);
+            }
+        }
+        thin_out(&mut hits);
+        hits
+    }
+
+    /// The next line with a trigger, or with colours, which may split one.
+    fn next_line(&self, bytes: &[u8], mut at: usize, alert_until: usize) -> Option<Range<usize>> {
+        while at < bytes.len() {
+            let quiet = at >= alert_until && at + ENDING < bytes.len();
+            let index = self.telling.as_ref().filter(|_| quiet).unwrap_or(&self.all);
+            let stretch = &bytes[at..bytes.len().min(at + AFTERMATH)];
+            let trigger = index.first(stretch);
+            let colour = || memchr::memchr(0x1b, &stretch[..trigger.unwrap_or(stretch.len())]);
+            if let Some(found) = (!quiet).then(colour).flatten().or(trigger) {
+                let range = line::around(bytes, at + found);
+                return Some(range.start.max(at)..range.end);
+            }
+            // The overlap finds a trigger that lies across two stretches, and keeps its line's start.
+            at += match memchr::memrchr(b'\n', stretch) {
+                _ if stretch.len() < AFTERMATH => return None,
+                Some(end) if end > AFTERMATH / 2 => end + 1,
+                _ => AFTERMATH - 2000,
+            };
+        }
+        None
+    }
+
+    fn judge_line(&self, place: &Place<'a>) -> Option<Hit<'a>> {
+        let raw = &place.bytes[place.range.clone()];
+        let mut tried: Vec<(&Rule, &Pattern)> = Vec::new();
+        for pair in self.all.all(line::shown(raw).as_bytes()) {
+            if !tried.iter().any(|known| std::ptr::eq(known.1, pair.1)) {
+                tried.push(pair);
+            }
+        }
+        let (vetoes, tried): (Vec<_>, Vec<_>) = tried.into_iter().partition(|(rule, _)| rule.is_veto());
+        let forms = (!tried.is_empty()).then(|| Forms::of(raw))?;
+        let find = |&(rule, pattern): &(&'a Rule, &Pattern)| Some((rule, forms.find(pattern)?));
+        let mut matches: Vec<(&Rule, Match)> = tried.iter().filter_map(find).collect();
+        matches.sort_by_key(|(rule, found)| std::cmp::Reverse(precedence(rule, found)));
+        let (rule, found) = matches.first()?.clone();
+        // A site's rule knows better than the built-in noise.
+        let mut vetoes = vetoes.iter().chain(&self.untriggered).filter(|(veto, _)| veto.site || !rule.site);
+        if let Some((veto, found)) = vetoes.find_map(find) {
+            return Some(Hit::new(veto, found, place.clone(), forms));
+        }
+        if forms.indented().starts_with("  ")
+            && place.before().next().is_some_and(|line| FRAME.is_match(line.message()))
+        {
+            return None;
+        }
+        let label = WARNING.find(forms.message()).filter(|label| label.start + label.length <= found.start);
+        let mut hit = Hit::new(rule, found, place.clone(), forms);
+        if rule.role == Role::Noise {
+            return Some(hit);
+        }
+        let banner = matches
+            .into_iter()
+            .find(|(rule, _)| rule.role == Role::Cause && rule.is_vague() && rule.weight > Weight::Weak);
+        if let Some((banner, found)) = banner {
+            hit.announce(banner, found);
+        }
+        if label.is_some() && !rule.site && rule.weight != Weight::Slurm {
+            (hit.weight, hit.hidden, hit.warning) = (Weight::Weak, Hidden::Never, true);
+        }
+        Some(hit)
+    }
+}
+
+/// Of the rules that match one line, the most specific speaks for it.
+fn precedence(rule: &Rule, found: &Match) -> impl Ord + use<> {
+    let specific = (!rule.is_vague(), !rule.general, rule.weight, rule.role == Role::Cause, rule.certain);
+    (rule.site, rule.role == Role::Noise, specific, found.length, rule.id.clone())
+}
+
+/// A hash of a line without its numbers.
+fn shape(line: &[u8]) -> u64 {
+    let words = line.iter().filter(|&&byte| byte > b'9');
+    words.fold(0, |hash: u64, &byte| hash.rotate_left(5).wrapping_add(hash) ^ u64::from(byte))
+}
+
+fn thin_out(hits: &mut Vec<Hit>) {
+    let mut totals: HashMap<*const Rule, (usize, usize)> = HashMap::new();
+    hits.iter().for_each(|hit| totals.entry(hit.rule).or_default().0 += 1);
+    hits.retain(|hit| {
+        let (total, seen) = totals.entry(hit.rule).or_default();
+        *seen += 1;
+        *seen <= KEPT || *seen + KEPT > *total
+    });
+}

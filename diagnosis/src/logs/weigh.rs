@@ -1,0 +1,279 @@
+//! Decides which of the failures in a log is the root cause.
+//!
+//! It starts from the last failure, and steps back to an earlier one whenever that explains it.
+
+use super::hit::Hit;
+use super::rules::{Role, Weight};
+use crate::Cause::{self, *};
+
+/// More lines of ordinary output than this show that the job went on working.
+pub const WENT_ON: usize = 30;
+/// A message this close before a fatal-error banner is taken for its reason.
+const JUST_BEFORE: usize = 3;
+
+/// The failures in the logs, in order, with the run of failures that each belongs to.
+pub struct Failures<'a> {
+    pub hits: Vec<Hit<'a>>,
+    episodes: Vec<usize>,
+    /// The episodes with which a log ends.
+    endings: Vec<usize>,
+}
+
+impl<'a> Failures<'a> {
+    pub fn new(mut hits: Vec<Hit<'a>>) -> Self {
+        hits.retain(|hit| hit.rule.role != Role::Noise);
+        adopt_reasons(&mut hits);
+        let (mut episodes, mut endings, mut episode) = (Vec::new(), Vec::new(), 0);
+        for (number, hit) in hits.iter().enumerate() {
+            episodes.push(episode);
+            let next = hits.get(number + 1).filter(|next| std::ptr::eq(next.place.log, hit.place.log));
+            let close = hit.place.is_within(WENT_ON + hit.extent, next.map(|next| &next.place));
+            if close && next.is_none() {
+                endings.push(episode);
+            }
+            episode += usize::from(!close || next.is_none());
+        }
+        Self { hits, episodes, endings }
+    }
+
+    /// No further work follows it.
+    pub fn is_at_end(&self, number: usize) -> bool {
+        self.endings.contains(&self.episodes[number])
+    }
+
+    pub fn are_close(&self, a: usize, b: usize) -> bool {
+        self.episodes[a] == self.episodes[b] || self.is_at_end(a) && self.is_at_end(b)
+    }
+
+    fn numbers(&self, wanted: impl Fn(&Hit) -> bool) -> Vec<usize> {
+        let mut numbers: Vec<usize> =
+            (0..self.hits.len()).filter(|&number| wanted(&self.hits[number])).collect();
+        // Between two logs, all that is known of time is what stands at their ends.
+        numbers.sort_by_key(|&number| self.is_at_end(number));
+        numbers
+    }
+
+    pub fn root(&self) -> Option<usize> {
+        self.by_slurm().or_else(|| self.by_fatal_message()).or_else(|| self.by_hint())
+    }
+
+    fn by_slurm(&self) -> Option<usize> {
+        let said = self.numbers(|hit| hit.weight == Weight::Slurm);
+        let last = *said.last()?;
+        // A job that went on after it, and failed again, is an appended log's next job.
+        let later =
+            self.numbers(is_telling).pop().filter(|&later| later > last && !self.are_close(last, later));
+        if later.is_some() && self.hits[last].cause() != OutOfMemory {
+            return None;
+        }
+        let urgency = |cause| {
+            [OutOfMemory, NodeFailure, TimeLimit, Preempted, Requeued]
+                .iter()
+                .position(|&known| known == cause)
+        };
+        let together = said.into_iter().filter(|&number| self.are_close(number, last));
+        together.min_by_key(|&number| urgency(self.hits[number].cause()).unwrap_or(usize::MAX))
+    }
+
+    /// What the logs say when Slurm's word is left aside.
+    pub fn by_fatal_message(&self) -> Option<usize> {
+        let telling = self.numbers(is_telling);
+        let mut root = *telling.last()?;
+        for &earlier in telling.iter().rev().skip(1) {
+            let (first, second) = (&self.hits[earlier], &self.hits[root]);
+            let close = self.are_close(earlier, root);
+            let unordered = !std::ptr::eq(first.place.log, second.place.log) && close;
+            if explains(first, second, close)
+                && !(unordered && explains(second, first, close) && !second.rule.is_vague())
+            {
+                root = earlier;
+            }
+        }
+        let mut hints = self.numbers(|hit| hit.weight == Weight::Weak && !hit.is_symptom()).into_iter();
+        let hint = hints.find(|&hint| {
+            hint < root && self.are_close(hint, root) && hints_at(&self.hits[hint], &self.hits[root])
+        });
+        // A stumble that the script survived loses to whatever complaint it really ended on.
+        let survived = is_survivable(&self.hits[root]) && !self.is_at_end(root);
+        hint.or_else(|| survived.then(|| self.by_hint())?).or(Some(root))
+    }
+
+    /// Nothing is plainly fatal, so the complaints at the end are all there is to go by.
+    fn by_hint(&self) -> Option<usize> {
+        let ending =
+            (0..self.hits.len()).filter(|&number| self.is_at_end(number) && !is_telling(&self.hits[number]));
+        let usable = ending.filter(|&number| {
+            let hit = &self.hits[number];
+            !hit.warning || !hit.rule.is_vague() && !matches!(hit.cause(), FileNotFound | PermissionDenied)
+        });
+        usable.min_by_key(|&number| {
+            let hit = &self.hits[number];
+            match (hit.is_symptom(), hit.rule.is_vague()) {
+                (false, false) if !hit.warning => 0,
+                (false, true) if !hit.warning => 1,
+                (false, _) => 2,
+                (true, false) => 3,
+                (true, true) => 4 + u8::from(hit.cause() == Unknown),
+            }
+        })
+    }
+}
+
+/// A specific message inside a fatal-error banner, or just before it, is the banner's reason.
+fn adopt_reasons(hits: &mut [Hit]) {
+    for number in 0..hits.len() {
+        let banner = &hits[number];
+        if !banner.rule.is_vague() || banner.is_symptom() || banner.weight == Weight::Weak {
+            continue;
+        }
+        let nearby = number.saturating_sub(JUST_BEFORE)..hits.len().min(number + 1 + banner.extent);
+        let reasons: Vec<usize> = nearby
+            .filter(|&other| {
+                let hit = &hits[other];
+                let precedes = hit.place.rows_to(&banner.place).is_some_and(|rows| rows <= JUST_BEFORE);
+                let alone = !hit.warning && banner.rule.id != super::python::EXCEPTION;
+                !hit.rule.is_vague() && (banner.holds(hit) || precedes && alone && !hit.is_symptom())
+            })
+            .collect();
+        for &reason in &reasons {
+            hits[reason].weight = hits[reason].weight.max(Weight::Fatal);
+        }
+        // The banner has nothing to add to its reason, and must not compete with it.
+        if !reasons.is_empty() {
+            hits[number].weight = Weight::Weak;
+        }
+    }
+}
+
+/// Fatal, and more than a launcher's report that something failed.
+pub fn is_telling(hit: &Hit) -> bool {
+    hit.weight == Weight::Fatal && !(hit.is_symptom() && hit.rule.is_vague())
+}
+
+/// A shell goes on to its next command after these.
+pub fn is_survivable(hit: &Hit) -> bool {
+    hit.rule.survivable && !super::python::is_exception(hit)
+}
+
+fn is_crash(cause: Cause) -> bool {
+    matches!(cause, Segfault | IllegalInstruction | BusError | FloatingPoint)
+}
+
+/// What goes wrong when a script's set-up did not happen.
+fn follows_from_set_up(cause: Cause) -> bool {
+    matches!(
+        cause,
+        CommandNotFound
+            | ModuleNotFound
+            | PackageNotFound
+            | SharedLibrary
+            | MissingHeader
+            | FileNotFound
+            | ScriptSyntax
+    )
+}
+
+/// Whether the `first` failure is the reason for the `second`. They are `close` when no work lies between.
+pub fn explains(first: &Hit, second: &Hit, close: bool) -> bool {
+    let (cause, effect) = (first.cause(), second.cause());
+    let adjoining = first.place.is_within(JUST_BEFORE, Some(&second.place));
+    if first.rule.site && !first.is_symptom() {
+        return close || second.is_symptom() || follows_from_set_up(effect);
+    }
+    if second.rule.site && !second.is_symptom() {
+        return false;
+    }
+    if is_survivable(first) {
+        let sets_up = cause != CommandNotFound || first.rule.id == "shell.no-set-up-command";
+        return match effect {
+            CommandNotFound | FileNotFound | ModuleNotFound => close || sets_up,
+            _ if follows_from_set_up(effect) => sets_up,
+            MpiLaunch | Communication => adjoining,
+            ProgramError => {
+                adjoining
+                    && (second.rule.id != super::python::EXCEPTION
+                        || second.found.group("type") == Some("SyntaxError"))
+            }
+            _ => false,
+        };
+    }
+    match (first.is_symptom(), second.is_symptom()) {
+        (true, true) => {
+            close && closeness_to_fault(cause) >= closeness_to_fault(effect)
+                || effect == Communication && is_crash(cause)
+        }
+        (true, false) if is_crash(cause) || cause == OutOfMemory => {
+            close && matches!(effect, FileNotFound | ProgramError | Cancelled | MpiLaunch)
+        }
+        (true, false) => close && (effect == Cancelled || cause == Abort && effect == FileNotFound),
+        // Nothing that a program prints makes the kernel kill it, or its processor lack an instruction.
+        (false, true) if matches!(effect, OutOfMemory | IllegalInstruction) => {
+            adjoining
+                || close && !first.rule.is_vague()
+                || close && second.rule.id != "shell.killed" && effect == OutOfMemory
+        }
+        (false, true) => close || effect == Communication,
+        (false, false) if !close => {
+            matches!(cause, DiskFull | DiskQuota)
+                && matches!(effect, ProgramError | FileNotFound | Filesystem)
+        }
+        (false, false) => explains_message(first, second),
+    }
+}
+
+/// Both are fatal messages, and no work lies between them.
+fn explains_message(first: &Hit, second: &Hit) -> bool {
+    let (cause, effect) = (first.cause(), second.cause());
+    // Java and its kin print the innermost exception last.
+    if second.line.message().starts_with("Caused by") && (first.rule.is_vague() || !second.rule.is_vague()) {
+        return false;
+    }
+    match cause {
+        _ if cause == effect => !(first.rule.general && !second.rule.general && adjoins(first, second)),
+        ProgramError | Unknown => {
+            matches!(effect, FileNotFound | Cancelled | MpiLaunch | Communication | Abort)
+                && !super::python::are_chained(first, second)
+        }
+        // Code tries for a file or a package, and handles its absence, all the time.
+        FileNotFound | PackageNotFound if super::python::are_chained(first, second) => {
+            matches!(effect, ProgramError | FileNotFound)
+        }
+        FileNotFound | PackageNotFound => {
+            !matches!(effect, OutOfMemory | GpuOutOfMemory | DiskFull | DiskQuota)
+        }
+        // These name the stage that failed, and a storage error says why.
+        Container | MpiLaunch | Communication | Filesystem | GpuUnavailable => {
+            !matches!(effect, DiskFull | DiskQuota | ResourceLimit | OutOfMemory | GpuOutOfMemory | GpuFault)
+        }
+        _ => true,
+    }
+}
+
+fn adjoins(first: &Hit, second: &Hit) -> bool {
+    first.place.rows_to(&second.place).is_some_and(|rows| rows <= first.extent.max(JUST_BEFORE))
+}
+
+/// A task's own crash comes before what its peers and its launcher made of it.
+fn closeness_to_fault(cause: Cause) -> u8 {
+    match cause {
+        _ if is_crash(cause) => 2,
+        OutOfMemory | Abort | Communication | GpuUnavailable => 1,
+        _ => 0,
+    }
+}
+
+/// Whether a message that is not fatal by itself is still the reason for a failure soon after.
+fn hints_at(hint: &Hit, failure: &Hit) -> bool {
+    let adjoining = || hint.place.is_within(JUST_BEFORE, Some(&failure.place));
+    match (hint.cause(), failure.cause()) {
+        (Network, PackageNotFound)
+        | (DiskFull | DiskQuota, ProgramError | Filesystem | BusError | Communication | Abort) => true,
+        (ResourceLimit | OutOfMemory | GpuOutOfMemory, Segfault | Abort | Communication | MpiLaunch) => {
+            hint.rule.weight > Weight::Weak
+        }
+        (GpuUnavailable | GpuOutOfMemory, ProgramError) => hint.rule.weight > Weight::Weak && adjoining(),
+        (_, Abort) => !hint.warning && adjoining(),
+        (ModuleNotFound, effect) => follows_from_set_up(effect) && effect != ModuleNotFound,
+        _ => false,
+    }
+}
