@@ -3,6 +3,7 @@
 use crate::spank::{self, Spank};
 use crate::warning;
 use record::{JobId, Options};
+use std::io::Write;
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::{env, ffi::OsStr, path::Path, process};
 
@@ -76,7 +77,8 @@ pub fn note_job(spank: &Spank) {
 /// The Epilog has not run yet, and waiting for it would delay the user.
 pub fn say_where_the_file_is() {
     if let Some(job) = JOB.get() {
-        eprintln!(
+        let _ = writeln!(
+            std::io::stderr(),
             "srun: the diagnosis will be in {} in a moment; read it with: sdiagnose {job}",
             job.file_name()
         );

@@ -20,7 +20,13 @@ macro_rules! hooks {
         #[unsafe(no_mangle)]
         extern "C" fn $symbol(spank: Spank, _count: c_int, _arguments: *mut *mut c_char) -> c_int {
             let body: fn(&Spank) = $body;
-            let _ = panic::catch_unwind(AssertUnwindSafe(|| body(&spank)));
+            let _ = panic::catch_unwind(AssertUnwindSafe(|| {
+                body(&spank);
+                #[cfg(debug_assertions)]
+                if spank::context() == Context::Stepd && spank.env::<String>(c"DIAGNOSE_PANIC_IN").as_deref() == Some(stringify!($symbol)) {
+                    panic!("asked to panic in {}", stringify!($symbol));
+                }
+            }));
             0
         }
     )*};
@@ -40,6 +46,7 @@ hooks! {
     slurm_spank_task_init => step::task_starting,
     slurm_spank_task_post_fork => step::task_forked,
     slurm_spank_task_exit => step::task_ended,
+    slurm_spank_slurmd_exit => |_| record::presence::withdraw(),
     slurm_spank_exit => |_| match spank::context() {
         Context::Srun => client::say_where_the_file_is(),
         Context::Stepd => step::finish(),

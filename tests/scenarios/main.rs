@@ -3,8 +3,11 @@
 mod degraded;
 mod doctor;
 mod endings;
+mod faults;
+mod hostile_files;
 mod interactive;
 mod log_causes;
+mod machine;
 mod many_nodes;
 mod memory;
 mod option;

@@ -1,0 +1,151 @@
+//! Scenarios that write to the kernel log, load modules or exhaust memory, so they need a machine of
+//! their own: see `harness/scenarios`.
+
+use scenarios::{Cluster, Setup, eventually, hog};
+
+fn disposable(setup: Setup) -> Cluster {
+    assert!(
+        std::env::var_os("DISPOSABLE_MACHINE").is_some(),
+        "run this through `tests/harness/scenarios forky`"
+    );
+    setup.env("CLUSTER_NODES", "1").start()
+}
+
+/// Mounts a new ext4 at DIR/disk, which `jobuser` owns.
+fn ext4(cluster: &Cluster, features: &str, options: &str) -> std::path::PathBuf {
+    cluster.root(&format!(
+        "modprobe -a loop quota_v2; for n in $(seq 0 7); do [ -e /dev/loop$n ] || mknod /dev/loop$n b 7 $n; done; [ -e /dev/loop-control ] || mknod /dev/loop-control c 10 237
+         truncate -s 64M image; mkfs.ext4 -q {features} image; mkdir disk; mount -o loop{options} image disk; chown jobuser disk"
+    ));
+    cluster.dir.join("disk")
+}
+
+#[test]
+#[ignore = "needs a disposable machine"]
+fn a_real_quota() {
+    let cluster = disposable(Setup::default().settings("quota_command = 'myquota'"));
+    let disk = ext4(&cluster, "-O quota", ",usrquota");
+    cluster.root("setquota -u jobuser 0 2048 0 10 disk");
+    let fallback = cluster.home().join(".slurm-diagnose");
+    cluster
+        .submit_in(&disk, "", "head -c 5M /dev/zero >big")
+        .diagnosis_in(&fallback)
+        .is("disk-quota")
+        .has("2 MiB of 2 MiB quota")
+        .has("myquota");
+    cluster
+        .submit_in(&disk, "", "rm big; touch {1..20} 2>/dev/null")
+        .diagnosis_in(&fallback)
+        .is("disk-quota")
+        .has("10 of 10 inodes");
+    cluster
+        .submit_in(&disk, "", "true")
+        .diagnosis_in(&fallback)
+        .is("output-unwritable (certain)")
+        .has("over your disk quota");
+}
+
+#[test]
+#[ignore = "needs a disposable machine"]
+fn nfs_with_root_squash() {
+    let cluster = disposable(Setup::default());
+    ext4(&cluster, "", "");
+    cluster.root(
+        "modprobe -a nfsd nfsv4; mount -t nfsd nfsd /proc/fs/nfsd; install -d -m 700 -o jobuser disk/private; mkdir nfs
+         exportfs -o rw,root_squash,fsid=0,no_subtree_check,insecure 127.0.0.1:$PWD/disk; rpc.mountd -N 3; echo 10 >/proc/fs/nfsd/nfsv4gracetime; rpc.nfsd -N 3
+         mount -t nfs4 127.0.0.1:/ nfs; ! ls nfs/private",
+    );
+    let id = cluster
+        .user(&cluster.home(), "cd ../../nfs/private && sbatch --parsable --wrap 'echo last words; exit 3'")
+        .ok();
+    cluster.job(&cluster.home(), &id).wait();
+    let text = cluster.root(&format!("stat -c %U disk/private/job-{id}.diagnosis; cat disk/private/job-{id}.diagnosis; umount nfs; rpc.nfsd 0; exportfs -ua"));
+    assert!(text.starts_with("jobuser\n") && text.contains("last words"), "{text}");
+    cluster.assert_healthy();
+}
+
+#[test]
+#[ignore = "needs a disposable machine"]
+fn helpers_that_cannot_be_killed_are_capped() {
+    let cluster = disposable(Setup::default().slurm("PrologEpilogTimeout=60").settings("deadline = 6"));
+    let disk = ext4(&cluster, "", "");
+    cluster.root("fsfreeze -f disk");
+    let jobs: Vec<_> = (0..10)
+        .map(|_| cluster.submit_in(&disk, "--output=/dev/null", "exit 3"))
+        .inspect(|job| _ = job.wait())
+        .collect();
+    jobs[0].diagnosis_in(&cluster.home().join(".slurm-diagnose")).has("exit code 3");
+    cluster.syslog_line(&format!("job={} ", jobs[9].id)).has("file=none").has("file access is skipped");
+    assert_eq!(cluster.root("ls /run/slurm-diagnose/n1/stuck | wc -l"), "8");
+    cluster.assert_healthy();
+    cluster.root("fsfreeze -u disk; while pgrep -r D,S,R slurm-diagnose; do sleep .5; done");
+    let job = cluster.submit("", "exit 3");
+    job.diagnosis().has("exit code 3");
+}
+
+#[test]
+#[ignore = "needs a disposable machine"]
+fn an_unkillable_step_is_the_clusters_fault() {
+    let cluster = disposable(Setup::default().slurm("UnkillableStepTimeout=10\nMessageTimeout=2"));
+    let disk = ext4(&cluster, "", "");
+    cluster.root("fsfreeze -f disk");
+    let job = cluster.submit("--output=/dev/null", &format!("touch ready; exec touch {}/x", disk.display()));
+    job.wait_for("ready").admin("until pgrep -r D touch; do sleep .2; done; scancel $JOB");
+    // Newer releases hold the Epilog back until the process does end.
+    job.admin("until grep -q 'STEPD TERMINATED' n1.log; do sleep .5; done; sleep 2; fsfreeze -u disk");
+    job.diagnosis().is("unkillable (certain)").has("Not your job's fault");
+}
+
+#[test]
+#[ignore = "needs a disposable machine"]
+fn a_node_that_runs_out_of_memory_is_not_the_users_fault() {
+    let cluster = disposable(Setup::default());
+    // The node claims more memory than the machine has, so the job never reaches its own limit.
+    let job =
+        cluster.submit("--mem=12G", &format!("echo 1000 >/proc/self/oom_score_adj; {}", hog(2900, 0.0)));
+    job.diagnosis()
+        .is("out-of-memory (certain)")
+        .has("n1 ran out of memory")
+        .has("killed python3")
+        .has("Not your job's fault")
+        .lacks("#SBATCH --mem");
+}
+
+#[test]
+#[ignore = "needs a disposable machine"]
+fn kernel_messages_count_only_if_tied_or_node_wide() {
+    let cluster = disposable(Setup::default());
+    let logged = |messages: &[&str], ending: &str| {
+        let job = cluster.submit(
+            "",
+            &format!("echo $$ >ready; until [ -e go ]; do sleep .2; done; ulimit -c 0; {ending}"),
+        );
+        let pid = eventually("the pid", || {
+            std::fs::read_to_string(job.dir.join("ready")).ok().filter(|pid| pid.ends_with('\n'))
+        });
+        for message in messages {
+            cluster.root(&format!("echo '{}' >/dev/kmsg", message.replace("PID", pid.trim())));
+        }
+        job.admin(&format!("touch {}/go", job.dir.display())).diagnosis()
+    };
+    let text = logged(&["NVRM: Xid (PCI:0000:3b:00): 48, pid=PID, name=train, DBE"], "exit 1");
+    text.is("gpu-fault (certain)").has("Xid 48").has("points to the hardware").has("--exclude=n1");
+    let text = logged(
+        &[
+            "NVRM: Xid (PCI:0000:3b:00): 31, pid=PID, name=train, MMU Fault",
+            "theirs[999999]: segfault at 0 ip 0 sp 0 error 4",
+        ],
+        "exit 1",
+    );
+    text.is("unknown").has("Xid 31").has("points to the program").lacks("theirs");
+    let text = logged(
+        &[
+            "solver[PID]: segfault at 0 ip 0 sp 0 error 4 in libfoo.so[1+2]",
+            "nfs: server files1 not responding, still trying",
+        ],
+        "exit 139",
+    );
+    text.is("segfault (certain)")
+        .has("in libfoo.so")
+        .has("files1 did not respond (node-wide, not tied to this job)");
+}
