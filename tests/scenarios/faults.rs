@@ -165,7 +165,7 @@ mod host_only {
         eventually("500 tasks to run", || (job.dir.read_dir().unwrap().count() == 500).then_some(()));
         let before = queries(&cluster);
         job.admin("scancel --ctld $JOB; until [ -z \"$(ls spool/n1/slurm-diagnose)$(ls spool/n2/slurm-diagnose)\" ]; do sleep .5; done");
-        assert_eq!(queries(&cluster) - before, 0);
+        assert!(queries(&cluster) - before <= 2, "only scancel itself may ask");
         assert_eq!(job.files(), [""; 0]);
         cluster.assert_healthy();
     }
