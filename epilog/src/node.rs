@@ -63,8 +63,11 @@ impl Node {
             ));
         }
         let stuck = |child: nix::unistd::Pid| {
-            self.state.note_stuck(child.as_raw() as u32);
-            syslog::warn(&format!("helper {child} of uid {} is stuck on a file system", identity.uid));
+            let Some(process) = record::Process::find(child.as_raw() as u32) else { return };
+            self.state.note_stuck(&process);
+            if process.is_blocked() {
+                syslog::warn(&format!("helper {child} of uid {} is stuck on a file system", identity.uid));
+            }
         };
         system::run_as(identity, limit, stuck, work).map_err(|failure| match failure {
             Failure::TimedOut => "the user's file system did not answer before the deadline".into(),

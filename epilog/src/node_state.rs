@@ -50,29 +50,28 @@ impl NodeState {
             .unwrap_or(false)
     }
 
-    pub fn note_stuck(&self, pid: u32) {
+    pub fn note_stuck(&self, process: &Process) {
         let folder = self.0.join("stuck");
-        if let (Some(process), Ok(())) =
-            (Process::find(pid), DirBuilder::new().recursive(true).mode(0o700).create(&folder))
-        {
-            let _ = fs::write(folder.join(pid.to_string()), serde_json::to_vec(&process).unwrap_or_default());
-        }
+        let json = serde_json::to_vec(process).unwrap_or_default();
+        let _ = DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&folder)
+            .and_then(|()| fs::write(folder.join(process.pid.to_string()), json));
     }
 
     pub fn stuck_children(&self) -> usize {
         let notes =
             fs::read_dir(self.0.join("stuck")).into_iter().flatten().flatten().map(|entry| entry.path());
-        notes
-            .filter(|path| {
-                let process =
-                    fs::read(path).ok().and_then(|json| serde_json::from_slice::<Process>(&json).ok());
-                let alive = process.is_some_and(|process| process.is_alive());
-                if !alive {
-                    let _ = fs::remove_file(path);
-                }
-                alive
-            })
-            .count()
+        let living = notes.filter_map(|path| {
+            let process = serde_json::from_slice::<Process>(&fs::read(&path).ok()?).ok()?;
+            if !process.is_alive() {
+                let _ = fs::remove_file(path);
+                return None;
+            }
+            Some(process)
+        });
+        living.filter(Process::is_blocked).count()
     }
 }
 

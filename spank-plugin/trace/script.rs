@@ -41,7 +41,7 @@ impl Script {
 
     /// The statement that begins at this line, with its continuation lines joined on.
     pub fn statement(&self, first: u32) -> String {
-        let numbers = (first..)
+        let numbers = (first..=u32::MAX)
             .take(MAX_JOINED_LINES)
             .take_while(|&number| number == first || self.continues(number - 1));
         let lines: Vec<&str> = numbers
