@@ -34,7 +34,7 @@ pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
                 < Duration::from_secs(if env::var_os("DISPOSABLE_MACHINE").is_some() { 600 } else { 150 }),
             "gave up waiting for {what}"
         );
-        thread::sleep((start.elapsed() / 10).clamp(Duration::from_millis(5), Duration::from_millis(250)));
+        thread::sleep((start.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_millis(500)));
     }
 }
 

@@ -14,8 +14,10 @@ pub struct Job<'a> {
 impl Job<'_> {
     /// Waits until the job has left the queue, which is after its epilogs.
     pub fn wait(&self) -> &Self {
-        self.cluster
-            .root(&format!("while [ -n \"$(squeue -h -j {} 2>/dev/null)\" ]; do sleep .25; done", self.id));
+        self.cluster.root(&format!(
+            "while [ -n \"$(squeue -h -j {} 2>/dev/null)\" ]; do sleep ${{POLL_SECONDS:-.25}}; done",
+            self.id
+        ));
         self
     }
 
