@@ -11,6 +11,9 @@ INSTALL_PACKAGES := tests/harness/install-packages
 SHELL_SCRIPTS = $(shell grep -rlE '^\#!/bin/(ba)?sh|^\# shellcheck shell=' --exclude-dir=target --exclude-dir=.git \
 	--exclude-dir=fixtures --exclude='*.rs' --exclude='*.md' --exclude='*.toml' --exclude='*.snap' .)
 
+# What `make test` also runs on Slurm 26.05 with cgroup v2, where emulation makes everything slow.
+MAIN_ENDINGS := site_setups::with_an_extern_step endings::time_limit endings::success_on_request
+
 .PHONY: build demo test lint unit scenarios test-matrix bench demo-packages test-packages
 
 build:
@@ -22,6 +25,7 @@ demo: demo-packages
 
 test: test-packages
 	$(MAKE) lint unit scenarios
+	tests/harness/scenarios forky $(MAIN_ENDINGS)
 
 lint:
 	$(CARGO) fmt --all --check

@@ -179,7 +179,7 @@ impl Facts {
 
     /// The exit status that `sacct` will show.
     pub fn final_exit(&self) -> WaitStatus {
-        let candidates = [Some(self.exit), self.script_status(), self.slurm.as_ref().map(|job| job.exit)];
+        let candidates = [Some(self.exit), self.slurm.as_ref().map(|job| job.exit), self.script_status()];
         candidates.into_iter().flatten().find(|status| !status.is_success()).unwrap_or_default()
     }
 

@@ -83,6 +83,21 @@ fn out_of_memory() {
 }
 
 #[test]
+fn advice_stays_within_what_a_node_has() {
+    let mut facts = facts(WaitStatus::OUT_OF_MEMORY, batch(WaitStatus(9), |_| (8.0, 1.0)));
+    facts.partition = Some(Partition { max_time: None, node_memory: Some(Bytes::mib(12_000)) });
+    assert!(rendered(&facts).contains("#SBATCH --mem=12000M\n"));
+}
+
+#[test]
+fn json_format_1() {
+    let facts = timed_out(|_| (2.0, 1.0));
+    let diagnosis = Diagnosis::of_job(&facts, judge(&facts));
+    insta::assert_snapshot!(diagnosis.to_json());
+    assert_eq!(serde_json::from_str::<Diagnosis>(&diagnosis.to_json()).unwrap(), diagnosis);
+}
+
+#[test]
 fn busy_at_the_time_limit() {
     insta::assert_snapshot!(rendered(&timed_out(|_| (2.0, 1.0))));
 }

@@ -153,8 +153,13 @@ impl Job {
         }
     }
 
-    pub fn learn(&mut self, slurm: SlurmJob) {
+    pub fn learn(&mut self, mut slurm: SlurmJob) {
         let facts = &mut self.facts;
+        if facts.orphaned && slurm.restarts > facts.attempt {
+            // How a later attempt fared says nothing about this one.
+            let SlurmJob { id, name, user, restarts, is_batch, request, work_dir, .. } = slurm;
+            slurm = SlurmJob { id, name, user, restarts, is_batch, request, work_dir, ..SlurmJob::default() };
+        }
         // A srun step takes the array's ids from an environment that its user may have changed.
         facts.id = slurm.id;
         facts.name = slurm.name.clone().filter(|_| facts.batch.is_none()).or(facts.name.take());
@@ -203,6 +208,11 @@ impl Job {
         let routine = finding.cause == Cause::Success
             || finding.cause == Cause::Cancelled && self.facts.id.array.is_some();
         self.always_gets_a_file(node) || !routine
+    }
+
+    /// The batch step ended without starting the script. Only Slurm knows why.
+    pub fn failed_to_launch(&self) -> bool {
+        self.facts.batch.as_ref().is_some_and(|batch| batch.tasks_started == 0)
     }
 
     /// Whether Slurm or this node's own steps show that something went wrong.

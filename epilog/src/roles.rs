@@ -60,7 +60,8 @@ fn needs_a_closer_look(node: &Node, job: &Job, deadline: Deadline) -> bool {
     let facts = &job.facts;
     let finding = judge(facts);
 
-    if job.gets_a_file(node, &finding) || job.damaged || job.may_never_have_started(node) {
+    let unexplained = finding.cause == Cause::Success && job.failed_to_launch();
+    if job.gets_a_file(node, &finding) || unexplained || job.damaged || job.may_never_have_started(node) {
         return true;
     }
     let alone = facts.nodes.len() <= 1 && facts.attempt == 0;

@@ -218,7 +218,10 @@ fn inferred(facts: &Facts) -> Option<Ending> {
     let status = facts
         .script_status()
         .or_else(|| Some(last_step.filter(|_| !facts.is_batch())?.first_failure?.status));
-    if facts.exit.is_success() && !facts.orphaned && status.is_some_and(is_stop_signal) {
+    // With PrologFlags=RunInJob it does so always. But Slurm gives a reason for a job that failed by
+    // itself, and a batch step that was stopped has nearly always printed Slurm's line.
+    let plausible = facts.slurm.as_ref().map_or(facts.batch.is_none(), |job| job.reason.is_none());
+    if plausible && facts.exit.is_success() && !facts.orphaned && status.is_some_and(is_stop_signal) {
         let out_of_time =
             facts.request.time_limit.zip(facts.elapsed()).is_some_and(|(limit, used)| used >= limit);
         let stop = if out_of_time { Stop::TimeLimit } else { Stop::Cancelled };

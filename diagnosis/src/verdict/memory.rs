@@ -169,16 +169,19 @@ pub fn ask_for_more(facts: &Facts, finding: &mut Finding) {
     let overshoot =
         fullest.and_then(|memory| Some(memory.needed?.0 as f64 / allocated?.0 as f64)).unwrap_or(1.0);
     let factor = (overshoot * 1.25).max(2.0);
-    let more = scale_memory(asked, factor);
+    let mut more = scale_memory(asked, factor);
+    let node_memory = facts.partition.as_ref().and_then(|partition| partition.node_memory);
+    let too_much = allocated.zip(node_memory).filter(|(had, usual)| had.0 as f64 * factor > usual.0 as f64);
+    // A request that no node can meet would be refused, so go only as far as the node's size if that helps.
+    if let (MemoryRequest::PerNode(_), Some((had, usual))) = (asked, too_much)
+        && usual.0 > had.0 + had.0 / 5
+    {
+        more = MemoryRequest::PerNode(Bytes::mib(usual.0 >> 20));
+    }
     finding.advise_pasting("Ask for more memory:", [facts.directive(&memory_option(more))]);
     finding.change.memory = Some(more);
-    let node_memory = facts.partition.as_ref().and_then(|partition| partition.node_memory);
-    if let Some((_, usual)) =
-        allocated.zip(node_memory).filter(|(had, usual)| had.0 as f64 * factor > usual.0 as f64)
-    {
-        finding.advise_pasting(
-            format!("That is more than the {usual} of a usual node in this partition. To find larger ones:"),
-            ["sinfo -e -o '%P %m %D'".into()],
-        );
+    if let Some((_, usual)) = too_much {
+        let text = format!("A usual node in this partition offers {usual}. To find larger ones:");
+        finding.advise_pasting(text, ["sinfo -e -o '%P %m %D'".into()]);
     }
 }

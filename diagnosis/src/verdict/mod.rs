@@ -110,7 +110,7 @@ fn own_ending(facts: &Facts) -> Finding {
         && facts.batch.as_ref().is_some_and(|batch| !batch.options.requested)
     {
         finding.advise_pasting(
-            "To find the failing line of the script, submit it again with:",
+            "To find the failing line of a bash script, submit it again with:",
             ["#SBATCH --diagnose".into()],
         );
     }
