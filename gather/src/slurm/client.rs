@@ -51,6 +51,24 @@ pub fn find_bin_dir(setting: Option<&Path>) -> Option<PathBuf> {
         .find(|dir| dir.join("scontrol").is_file())
 }
 
+/// How a command ended.
+#[derive(Clone, Debug)]
+pub struct Printed {
+    pub success: bool,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Printed {
+    pub(super) fn into_result(self) -> Result<String, Error> {
+        match self {
+            Self { success: true, stdout, .. } => Ok(stdout),
+            Self { stdout, stderr, .. } if stderr.is_empty() => Err(Error::Refused(stdout.trim().into())),
+            Self { stderr, .. } => Err(Error::Refused(stderr.trim().into())),
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Client {
     pub bin_dir: PathBuf,
@@ -60,15 +78,25 @@ pub struct Client {
 impl Client {
     /// The command's standard output.
     pub fn run(&self, command: &str, arguments: &[&str]) -> Result<String, Error> {
-        let failed = |error: io::Error| Error::Refused(format!("{command}: {error}"));
-        let (mut out, out_writer) = io::pipe().map_err(failed)?;
-        let (mut err, err_writer) = io::pipe().map_err(failed)?;
+        self.finish(self.command(command, arguments))?.into_result()
+    }
+
+    pub(super) fn command(&self, name: &str, arguments: &[&str]) -> Command {
         // Variables such as SQUEUE_FORMAT and SLURM_TIME_FORMAT would change what is printed.
         let kept = ["SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "LD_LIBRARY_PATH", "TZ"];
-        let mut child = Command::new(self.bin_dir.join(command))
-            .args(arguments)
-            .env_clear()
-            .envs(kept.iter().filter_map(|name| Some((name, env::var_os(name)?))))
+        let mut command = Command::new(self.bin_dir.join(name));
+        command.args(arguments).env_clear();
+        command.envs(kept.iter().filter_map(|name| Some((name, env::var_os(name)?))));
+        command
+    }
+
+    /// Runs any command to its end, or to the time-out.
+    pub fn finish(&self, mut command: Command) -> Result<Printed, Error> {
+        let name = command.get_program().to_string_lossy().into_owned();
+        let failed = |error: io::Error| Error::Refused(format!("{name}: {error}"));
+        let (mut out, out_writer) = io::pipe().map_err(failed)?;
+        let (mut err, err_writer) = io::pipe().map_err(failed)?;
+        let mut child = command
             .stdin(Stdio::null())
             .stdout(out_writer)
             .stderr(err_writer)
@@ -76,6 +104,8 @@ impl Client {
             .map_err(|error| {
                 if error.kind() == io::ErrorKind::NotFound { Error::NotInstalled } else { failed(error) }
             })?;
+        // It holds the writing ends of the pipes, which would otherwise never close.
+        drop(command);
 
         let end = Instant::now() + self.timeout;
         let (mut stdout, mut stderr) = (vec![], vec![]);
@@ -100,12 +130,8 @@ impl Client {
             });
         }
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        match child.wait().map_err(failed)?.success() {
-            true => Ok(text(&stdout)),
-            false => {
-                Err(Error::Refused(text(if stderr.is_empty() { &stdout } else { &stderr }).trim().into()))
-            }
-        }
+        let success = child.wait().map_err(failed)?.success();
+        Ok(Printed { success, stdout: text(&stdout), stderr: text(&stderr) })
     }
 
     /// For an array's own id Slurm lists every task, so a known task is asked for by its index.

@@ -1,6 +1,16 @@
 //! Asks Slurm, through its own client commands.
 
+mod accounting;
 mod client;
+pub mod cluster;
+pub mod indices;
+mod jobs;
+pub mod limits;
 pub mod parse;
+mod queue;
+mod session;
 
-pub use client::{Client, Error, find_bin_dir};
+pub use accounting::{Association, StepUse};
+pub use client::{Client, Error, Printed, find_bin_dir};
+pub use jobs::{JobRecord, Phase, Tres};
+pub use session::Session;

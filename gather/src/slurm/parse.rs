@@ -43,6 +43,10 @@ impl<'a> Fields<'a> {
         Self(fields)
     }
 
+    pub(super) fn set(&mut self, key: &'a str, value: &'a str) {
+        self.0.insert(key, value);
+    }
+
     /// `None` also for Slurm's several ways of saying "nothing".
     pub fn get(&self, key: &str) -> Option<&'a str> {
         self.0.get(key).copied().filter(|value| !["", "(null)", "None", "N/A", "Unknown"].contains(value))
@@ -50,6 +54,12 @@ impl<'a> Fields<'a> {
 
     pub fn value<T: std::str::FromStr>(&self, key: &str) -> Option<T> {
         self.get(key)?.parse().ok()
+    }
+}
+
+impl<'a> FromIterator<(&'a str, &'a str)> for Fields<'a> {
+    fn from_iter<T: IntoIterator<Item = (&'a str, &'a str)>>(pairs: T) -> Self {
+        Self(pairs.into_iter().collect())
     }
 }
 

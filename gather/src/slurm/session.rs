@@ -1,0 +1,121 @@
+//! One user's questions to Slurm. None is asked twice, and a dead controller is waited for once.
+
+use super::{Client, Error, Printed, find_bin_dir};
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::rc::Rc;
+use std::time::Duration;
+
+/// Parts fields in what `sacct` and `squeue` print. A job's name may hold `|` and line breaks.
+pub(super) const SEPARATOR: &str = "\x1f|\x1f";
+/// How many times the usual wait a daemon gets that is known to be alive.
+const BUSY: u32 = 20;
+
+type Answer = Result<Rc<str>, Error>;
+
+pub struct Session {
+    /// Empty where Slurm is not installed.
+    bin_dir: Option<PathBuf>,
+    patience: Duration,
+    answers: RefCell<HashMap<String, Answer>>,
+    controller_lost: Cell<bool>,
+}
+
+impl Session {
+    /// Uses the commands on the user's PATH, else those in `setting` or the standard folders.
+    pub fn new(setting: Option<&Path>, patience: Duration) -> Self {
+        let path = env::var_os("PATH").unwrap_or_default();
+        let on_path = env::split_paths(&path).find(|dir| dir.is_absolute() && dir.join("scontrol").is_file());
+        let bin_dir = on_path.or_else(|| find_bin_dir(setting));
+        Self { bin_dir, patience, answers: RefCell::default(), controller_lost: Cell::new(false) }
+    }
+
+    fn client(&self, timeout: Duration) -> Result<Client, Error> {
+        Ok(Client { bin_dir: self.bin_dir.clone().ok_or(Error::NotInstalled)?, timeout })
+    }
+
+    fn run(&self, name: &str, arguments: &[&str], timeout: Duration) -> Result<String, Error> {
+        let client = self.client(timeout)?;
+        let mut command = client.command(name, arguments);
+        // Seconds since 1970, and lists of array indices in full.
+        command.envs([("SLURM_TIME_FORMAT", "%s"), ("SLURM_BITSTR_LEN", "0")]);
+        // A site's wrappers around Slurm's commands need these.
+        command.envs(["PATH", "HOME", "USER"].iter().filter_map(|name| Some((name, env::var_os(name)?))));
+        client.finish(command)?.into_result()
+    }
+
+    fn remembered(&self, name: &str, arguments: &[&str], ask: impl Fn() -> Result<String, Error>) -> Answer {
+        let key = format!("{name} {arguments:?}");
+        if let Some(answer) = self.answers.borrow().get(&key) {
+            return answer.clone();
+        }
+        let answer = ask().map(Rc::from);
+        self.answers.borrow_mut().insert(key, answer.clone());
+        answer
+    }
+
+    /// Slurm's commands retry for a long time when the controller is down, so a slow answer leads to a
+    /// ping, and only a controller that answers the ping is waited for.
+    pub(super) fn controller(&self, name: &str, arguments: &[&str]) -> Answer {
+        self.remembered(name, arguments, || {
+            if self.controller_lost.get() {
+                return Err(Error::TimedOut);
+            }
+            let answer = match self.run(name, arguments, self.patience) {
+                Err(Error::TimedOut) if self.answers_ping() => self.run(name, arguments, self.patience * BUSY),
+                Err(Error::Refused(words)) if words.contains("Unable to contact") => Err(Error::TimedOut),
+                answer => answer,
+            };
+            self.controller_lost.set(answer == Err(Error::TimedOut));
+            answer
+        })
+    }
+
+    fn answers_ping(&self) -> bool {
+        match self.run("scontrol", &["ping"], self.patience) {
+            // It exits 1 when only the backup is up.
+            Ok(words) | Err(Error::Refused(words)) => words.contains(" is UP"),
+            Err(_) => false,
+        }
+    }
+
+    /// The database is slow on a large cluster. With the controller gone too, more is likely to be wrong.
+    pub(super) fn database(&self, name: &str, arguments: &[&str]) -> Answer {
+        let timeout = if self.controller_lost.get() { self.patience } else { self.patience * BUSY / 2 };
+        self.remembered(name, arguments, || self.run(name, arguments, timeout))
+    }
+
+    /// For a command that asks a job's nodes, or no daemon at all.
+    pub fn direct(&self, name: &str, arguments: &[&str]) -> Answer {
+        self.remembered(name, arguments, || self.run(name, arguments, self.patience * 2))
+    }
+
+    /// The release of the client commands, such as `(22, 5)`.
+    pub fn release(&self) -> Option<(u32, u32)> {
+        let version = self.direct("sbatch", &["--version"]).ok()?;
+        let mut numbers = version.split([' ', '.']).filter_map(|word| word.parse().ok());
+        numbers.next().zip(numbers.next())
+    }
+
+    /// `sbatch --test-only`, which submits nothing. It gets the user's environment, as sbatch would.
+    pub fn test_submission(&self, arguments: &[String]) -> Result<Printed, Error> {
+        let client = self.client(self.patience * BUSY)?;
+        let mut command = Command::new(client.bin_dir.join("sbatch"));
+        command.arg("--test-only").args(arguments).env("SLURM_TIME_FORMAT", "%s");
+        client.finish(command)
+    }
+}
+
+/// The rows of a table whose every cell ends in [`SEPARATOR`].
+pub(super) fn rows(text: &str, columns: usize) -> Vec<Vec<&str>> {
+    let cells: Vec<&str> = text.split(SEPARATOR).collect();
+    let row = |cells: &[_]| {
+        let mut row: Vec<&str> = cells.to_vec();
+        row[0] = row[0].trim_start();
+        row
+    };
+    cells.chunks_exact(columns).map(row).collect()
+}
