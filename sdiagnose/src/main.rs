@@ -1,42 +1,101 @@
 //! The command for users and admins.
 
+mod array;
+mod change;
+mod check;
+mod clock;
 mod doctor;
 mod explain;
+mod finished;
+mod fit;
 mod log;
 pub mod output;
+mod page;
+mod pending;
+mod quota;
+mod recent;
+mod running;
+mod sbatch;
+mod show;
+mod site;
+mod target;
+mod trouble;
+mod written;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand, ValueHint};
+use gather::slurm::Session;
+use site::Site;
+use std::ffi::OsString;
 use std::process::ExitCode;
+use std::time::Duration;
 
-/// Explains what is wrong with a Slurm job.
+const EXAMPLES: &str = "\
+Examples:
+  sdiagnose                       list your recent jobs that need attention
+  sdiagnose 48213                 why it failed, why it waits, or how it is doing
+  sdiagnose 48300                 an array: its tasks by cause, and which to run again
+  sdiagnose 48300_7 48400+1       one task of an array, and one part of a heterogeneous job
+  sdiagnose check job.sh -p gpu   find mistakes in a script before you submit it
+  sdiagnose log slurm-48213.out   explain any log
+  sdiagnose --json 48213          the same answer, for a program
+
+Exit status:
+  0  the question was answered, however the job ended
+  1  there is no such job, or `check` found an error
+  2  wrong arguments, or a file that cannot be read
+  3  Slurm cannot be reached";
+
+/// Explains what is wrong with a Slurm job: before, while and after it runs
 #[derive(Parser)]
-#[command(version)]
+#[command(name = "sdiagnose", version, after_help = EXAMPLES)]
+#[command(override_usage = "sdiagnose [OPTIONS] [JOB]...\n       sdiagnose [OPTIONS] <COMMAND>")]
 struct Arguments {
-    /// Print JSON.
+    /// A job's id (123, 123_4 or 123+1), or the path of a diagnosis file
+    #[arg(value_name = "JOB", value_hint = ValueHint::FilePath)]
+    jobs: Vec<OsString>,
+    /// Print JSON
     #[arg(long, global = true)]
     json: bool,
+    /// How many days back the list of recent jobs goes
+    #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u32).range(1..=3650))]
+    days: u32,
+    /// Seconds to wait for a sign of life from Slurm's controller
+    #[arg(long, value_name = "SECONDS", env = "SDIAGNOSE_TIMEOUT", default_value_t = 2)]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=3600))]
+    timeout: u64,
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    Check(check::Arguments),
     Log(log::Arguments),
     Explain(explain::Arguments),
     Doctor(doctor::Arguments),
     /// Print the script that completes sdiagnose's arguments in a shell
+    #[command(after_help = "Example:\n  source <(sdiagnose completions bash)")]
     Completions {
         shell: clap_complete::Shell,
     },
 }
 
 fn main() -> ExitCode {
-    let Arguments { json, command } = Arguments::parse();
+    let Arguments { jobs, json, days, timeout, command } = Arguments::parse();
+    let with_slurm = |run: &dyn Fn(&Site, &Session) -> ExitCode| {
+        let site = Site::load();
+        run(&site, &Session::new(site.settings.slurm_bin_dir.as_deref(), Duration::from_secs(timeout)))
+    };
     match command {
-        Command::Log(arguments) => log::run(arguments, json),
-        Command::Explain(arguments) => explain::run(arguments, json),
-        Command::Doctor(arguments) => doctor::run(arguments, json),
-        Command::Completions { shell } => {
+        None if jobs.is_empty() => with_slurm(&|site, slurm| recent::run(site, slurm, days, json)),
+        None => with_slurm(&|site, slurm| show::run(site, slurm, &jobs, json)),
+        Some(Command::Check(arguments)) => {
+            with_slurm(&|site, slurm| check::run(site, slurm, &arguments, json))
+        }
+        Some(Command::Log(arguments)) => log::run(arguments, json),
+        Some(Command::Explain(arguments)) => explain::run(arguments, json),
+        Some(Command::Doctor(arguments)) => doctor::run(arguments, json),
+        Some(Command::Completions { shell }) => {
             let mut script = vec![];
             clap_complete::generate(shell, &mut Arguments::command(), "sdiagnose", &mut script);
             output::print(&String::from_utf8_lossy(&script));

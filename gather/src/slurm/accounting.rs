@@ -76,16 +76,25 @@ impl Session {
 
     /// Without their steps.
     pub fn accounted_lately(&self, user: &str, days: u32) -> Result<Vec<JobRecord>, Error> {
-        self.sacct(&["--allocations", "--user", user, &format!("--starttime=now-{days}days"), "--endtime=now"])
+        self.sacct(&[
+            "--allocations",
+            "--user",
+            user,
+            &format!("--starttime=now-{days}days"),
+            "--endtime=now",
+        ])
     }
 
     fn sacct(&self, filters: &[&str]) -> Result<Vec<JobRecord>, Error> {
         let ask = || {
             let known = self.direct("sacct", &["--helpformat"])?;
-            let (columns, keys): (Vec<&str>, Vec<&str>) =
-                COLUMNS.into_iter().filter(|(column, _)| known.split_whitespace().any(|word| word == *column)).unzip();
+            let (columns, keys): (Vec<&str>, Vec<&str>) = COLUMNS
+                .into_iter()
+                .filter(|(column, _)| known.split_whitespace().any(|word| word == *column))
+                .unzip();
             let format = columns.join(",");
-            let options = ["--noheader", "--parsable", "--noconvert", "--delimiter", SEPARATOR, "--format", &format];
+            let options =
+                ["--noheader", "--parsable", "--noconvert", "--delimiter", SEPARATOR, "--format", &format];
             Ok(records(&self.database("sacct", &[&options, filters].concat())?, &keys))
         };
         match ask() {
@@ -96,7 +105,8 @@ impl Session {
 
     /// The steps that run now. Only a job's owner may ask.
     pub fn running_steps(&self, number: u32) -> Result<Vec<StepUse>, Error> {
-        let options = ["--allsteps", "--noheader", "--parsable2", "--noconvert", "--format=JobID,TRESUsageInTot"];
+        let options =
+            ["--allsteps", "--noheader", "--parsable2", "--noconvert", "--format=JobID,TRESUsageInTot"];
         let text = self.direct("sstat", &[&options[..], &["--jobs", &number.to_string()]].concat())?;
         let steps = text.lines().filter_map(|line| {
             let (id, usage) = line.split_once('|')?;
@@ -126,7 +136,8 @@ impl Session {
 
     /// Whether a QOS has a flag such as `PartitionTimeLimit`.
     pub fn qos_has_flag(&self, qos: &str, flag: &str) -> bool {
-        let text = self.database("sacctmgr", &["-nP", "show", "qos", "format=name,flags"]).unwrap_or_default();
+        let text =
+            self.database("sacctmgr", &["-nP", "show", "qos", "format=name,flags"]).unwrap_or_default();
         let mut lines = text.lines().filter_map(|line| line.split_once('|'));
         lines.any(|(name, flags)| name.eq_ignore_ascii_case(qos) && flags.split(',').any(|own| own == flag))
     }
@@ -148,7 +159,9 @@ fn records(text: &str, keys: &[&str]) -> Vec<JobRecord> {
     for row in rows(text, keys.len().max(1)) {
         let fields: Fields = keys.iter().copied().zip(row).collect();
         match fields.get("Label").and_then(|label| label.split_once('.')) {
-            Some((_, name)) => jobs.last_mut().into_iter().for_each(|(_, steps)| steps.push(step(name, &fields))),
+            Some((_, name)) => {
+                jobs.last_mut().into_iter().for_each(|(_, steps)| steps.push(step(name, &fields)))
+            }
             None => jobs.extend(job(fields, &mut names).map(|job| (job, vec![]))),
         }
     }
@@ -174,10 +187,13 @@ fn job(mut fields: Fields, names: &mut HashMap<u32, String>) -> Option<JobRecord
     let (state, canceller) = state.split_once(" by ").unwrap_or((state, ""));
     fields.set("JobState", state);
     let mut record = JobRecord { from_controller: false, ..JobRecord::of(&fields)? };
-    let name = |uid: u32| User::from_uid(Uid::from_raw(uid)).ok().flatten().map_or(format!("with uid {uid}"), |user| user.name);
+    let name = |uid: u32| {
+        User::from_uid(Uid::from_raw(uid)).ok().flatten().map_or(format!("with uid {uid}"), |user| user.name)
+    };
     let memory = record.memory();
     let job = &mut record.job;
-    job.cancelled_by = canceller.parse().ok().map(|uid| names.entry(uid).or_insert_with(|| name(uid)).clone());
+    job.cancelled_by =
+        canceller.parse().ok().map(|uid| names.entry(uid).or_insert_with(|| name(uid)).clone());
     job.node_list.take_if(|nodes| nodes == "None assigned");
     let program = record.submit_line.as_ref().and_then(|line| line.split(' ').next());
     job.is_batch = !program.is_some_and(|program| program.ends_with("srun") || program.ends_with("salloc"));

@@ -96,12 +96,8 @@ impl Client {
         let failed = |error: io::Error| Error::Refused(format!("{name}: {error}"));
         let (mut out, out_writer) = io::pipe().map_err(failed)?;
         let (mut err, err_writer) = io::pipe().map_err(failed)?;
-        let mut child = command
-            .stdin(Stdio::null())
-            .stdout(out_writer)
-            .stderr(err_writer)
-            .spawn()
-            .map_err(|error| {
+        let mut child =
+            command.stdin(Stdio::null()).stdout(out_writer).stderr(err_writer).spawn().map_err(|error| {
                 if error.kind() == io::ErrorKind::NotFound { Error::NotInstalled } else { failed(error) }
             })?;
         // It holds the writing ends of the pipes, which would otherwise never close.

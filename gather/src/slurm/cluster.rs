@@ -50,12 +50,17 @@ pub struct Access {
 impl Access {
     fn of(fields: &Fields, what: &str) -> Self {
         let list = |key: String| fields.get(&key).filter(|names| *names != "ALL").map(words);
-        Self { allowed: list(format!("Allow{what}")), denied: list(format!("Deny{what}")).unwrap_or_default() }
+        Self {
+            allowed: list(format!("Allow{what}")),
+            denied: list(format!("Deny{what}")).unwrap_or_default(),
+        }
     }
 
     /// Whether somebody with these names gets in.
     pub fn admits(&self, names: &[String]) -> bool {
-        let listed = |list: &[String]| list.iter().any(|item| names.iter().any(|name| name.eq_ignore_ascii_case(item)));
+        let listed = |list: &[String]| {
+            list.iter().any(|item| names.iter().any(|name| name.eq_ignore_ascii_case(item)))
+        };
         self.allowed.as_ref().map_or(!listed(&self.denied), |allowed| listed(allowed))
     }
 }
@@ -72,7 +77,8 @@ pub struct Reservation {
 impl Session {
     pub fn partitions(&self) -> Result<Vec<PartitionInfo>, Error> {
         let text = self.controller("scontrol", &["--all", "show", "partition"])?;
-        let nodes = self.controller("sinfo", &["--all", "--noheader", "--exact", "--format=%R|%N|%c|%m|%G|%f"])?;
+        let nodes =
+            self.controller("sinfo", &["--all", "--noheader", "--exact", "--format=%R|%N|%c|%m|%G|%f"])?;
         Ok(text.split("\n\n").filter_map(|record| partition(&Fields::parse(record), &nodes)).collect())
     }
 
@@ -95,20 +101,24 @@ impl Session {
 
     /// All the nodes that are out of service.
     pub fn down_nodes(&self) -> Result<Vec<diagnosis::facts::DownNode>, Error> {
-        Ok(parse::down_nodes(&self.controller("sinfo", &["--all", "--noheader", "--Node", "--format=%N|%T|%E"])?))
+        Ok(parse::down_nodes(
+            &self.controller("sinfo", &["--all", "--noheader", "--Node", "--format=%N|%T|%E"])?,
+        ))
     }
 
     /// How many of a licence there are, and how many are in use.
     pub fn license(&self, name: &str) -> Option<(u64, u64)> {
         let text = self.controller("scontrol", &["--oneliner", "show", "licenses"]).ok()?;
-        let fields = text.lines().map(Fields::parse).find(|fields| fields.get("LicenseName") == Some(name))?;
+        let fields =
+            text.lines().map(Fields::parse).find(|fields| fields.get("LicenseName") == Some(name))?;
         fields.value("Total").zip(fields.value("Used"))
     }
 
     /// A value of slurm.conf, as the controller has it.
     pub fn setting(&self, name: &str) -> Option<String> {
         let text = self.controller("scontrol", &["show", "config"]).ok()?;
-        let (_, value) = text.lines().filter_map(|line| line.split_once('=')).find(|(key, _)| key.trim() == name)?;
+        let (_, value) =
+            text.lines().filter_map(|line| line.split_once('=')).find(|(key, _)| key.trim() == name)?;
         Some(value.trim().into())
     }
 
@@ -142,12 +152,17 @@ fn partition(fields: &Fields, nodes: &str) -> Option<PartitionInfo> {
         qos_access: Access::of(fields, "Qos"),
         groups: Access::of(fields, "Groups"),
         restricted: yes("RootOnly") || yes("ReqResv"),
-        nodes: nodes.lines().filter_map(|line| node_kind(line.strip_prefix(name)?.strip_prefix('|')?)).collect(),
+        nodes: nodes
+            .lines()
+            .filter_map(|line| node_kind(line.strip_prefix(name)?.strip_prefix('|')?))
+            .collect(),
     })
 }
 
 fn node_kind(line: &str) -> Option<NodeKind> {
-    let [names, cpus, memory, gres, features] = line.splitn(5, '|').collect::<Vec<_>>()[..] else { return None };
+    let [names, cpus, memory, gres, features] = line.splitn(5, '|').collect::<Vec<_>>()[..] else {
+        return None;
+    };
     Some(NodeKind {
         names: hostlist::expand(names),
         cpus: cpus.trim_end_matches('+').parse().ok()?,

@@ -49,6 +49,9 @@ mod tests {
             assert_eq!(fold(&expand(list).unwrap()), list);
         }
         assert_eq!(expand("[1-5:2,9%2]"), Some(vec![1, 3, 5, 9]));
-        assert_eq!([expand("5-1"), expand("1-9:0"), expand("1-4294967295"), expand("")], [None, None, None, None]);
+        assert_eq!(
+            [expand("5-1"), expand("1-9:0"), expand("1-4294967295"), expand("")],
+            [None, None, None, None]
+        );
     }
 }

@@ -29,6 +29,8 @@ pub struct JobRecord {
     pub deadline: Option<Timestamp>,
     pub priority: Option<u64>,
     pub dependency: Option<String>,
+    /// Known where the job asked for an exact number of nodes, or a range.
+    pub max_nodes: Option<u32>,
     pub required_nodes: Option<String>,
     pub licenses: Option<String>,
     /// What it has, or else what it asks for.
@@ -70,9 +72,14 @@ impl JobRecord {
             deadline: time("Deadline"),
             priority: fields.value("Priority"),
             dependency: fields.value("Dependency"),
+            max_nodes: fields.get("NumNodes").and_then(|range| range.split_once('-')?.1.parse().ok()),
             required_nodes: fields.value("ReqNodeList"),
             licenses: fields.value("Licenses"),
-            tres: ["AllocTRES", "ReqTRES", "TRES"].iter().find_map(|key| fields.get(key)).map(tres).unwrap_or_default(),
+            tres: ["AllocTRES", "ReqTRES", "TRES"]
+                .iter()
+                .find_map(|key| fields.get(key))
+                .map(tres)
+                .unwrap_or_default(),
             script: fields.value("Command"),
             submit_line: fields.value("SubmitLine"),
             admin_comment: fields.value("AdminComment"),
@@ -145,7 +152,11 @@ impl Session {
 }
 
 pub(super) fn time(seconds: &str) -> Option<Timestamp> {
-    seconds.parse::<u64>().ok().filter(|&seconds| seconds > 0).map(|seconds| Timestamp(seconds.saturating_mul(1000)))
+    seconds
+        .parse::<u64>()
+        .ok()
+        .filter(|&seconds| seconds > 0)
+        .map(|seconds| Timestamp(seconds.saturating_mul(1000)))
 }
 
 /// `cpu=4,mem=8G,gres/gpu=1`.

@@ -41,7 +41,8 @@ pub struct Asker<'a> {
 impl Session {
     /// `None` also where the controller keeps the QOS from this user.
     pub fn qos_limits(&self, name: &str, asker: Asker) -> Option<Holder> {
-        let text = self.controller("scontrol", &["show", "assoc_mgr", "flags=qos", &format!("qos={name}")]).ok()?;
+        let text =
+            self.controller("scontrol", &["show", "assoc_mgr", "flags=qos", &format!("qos={name}")]).ok()?;
         qos(&text, name, asker)
     }
 
@@ -66,7 +67,12 @@ fn limits(text: &str) -> Vec<Limit> {
         let (resource, amounts) = item.split_once('=').unwrap_or(("", item));
         let used = amounts.split(['(', ')']).nth(1).and_then(|used| used.parse::<f64>().ok());
         let allowed = bare(amounts).parse().ok()?;
-        Some(Limit { key: key.into(), resource: resource.into(), allowed, used: used.map(|used| used as u64) })
+        Some(Limit {
+            key: key.into(),
+            resource: resource.into(),
+            allowed,
+            used: used.map(|used| used as u64),
+        })
     });
     limits.collect()
 }
@@ -94,7 +100,12 @@ fn share(section: &str, is_wanted: impl Fn(&str) -> bool) -> Vec<Limit> {
     }
     match parts.iter().find(|(who, _)| is_wanted(who)) {
         Some((_, own)) => own.clone(),
-        None => parts.into_iter().take(1).flat_map(|(_, other)| other).map(|limit| Limit { used: None, ..limit }).collect(),
+        None => parts
+            .into_iter()
+            .take(1)
+            .flat_map(|(_, other)| other)
+            .map(|limit| Limit { used: None, ..limit })
+            .collect(),
     }
 }
 
@@ -104,16 +115,24 @@ fn associations(text: &str, asker: Asker) -> Vec<Holder> {
         .collect();
     let field = |fields: &BTreeMap<&str, &str>, key| bare(fields.get(key).unwrap_or(&"")).to_string();
     let own = || records.iter().filter(|(fields, _)| field(fields, "UserName") == asker.user);
-    let default = own().find(|(fields, _)| field(fields, "DefAssoc") == "Yes").map(|(fields, _)| field(fields, "Account"));
+    let default = own()
+        .find(|(fields, _)| field(fields, "DefAssoc") == "Yes")
+        .map(|(fields, _)| field(fields, "Account"));
     let Some(mut account) = asker.account.map(str::to_lowercase).or(default) else { return vec![] };
     let within = |partition: &str| {
-        own().find(|(fields, _)| field(fields, "Account") == account && field(fields, "Partition") == partition)
+        own().find(|(fields, _)| {
+            field(fields, "Account") == account && field(fields, "Partition") == partition
+        })
     };
     let user = within(asker.partition).or_else(|| within(""));
-    let mut holders: Vec<Holder> =
-        user.iter().map(|(_, text)| Holder { owner: Owner::UserIn(account.clone()), limits: limits(text) }).collect();
+    let mut holders: Vec<Holder> = user
+        .iter()
+        .map(|(_, text)| Holder { owner: Owner::UserIn(account.clone()), limits: limits(text) })
+        .collect();
     let of_account = |account: &str| {
-        records.iter().find(|(fields, _)| field(fields, "Account") == account && field(fields, "UserName").is_empty())
+        records
+            .iter()
+            .find(|(fields, _)| field(fields, "Account") == account && field(fields, "UserName").is_empty())
     };
     while let Some((fields, text)) = of_account(&account).filter(|_| holders.len() <= records.len()) {
         holders.push(Holder { owner: Owner::Account(account), limits: limits(text) });

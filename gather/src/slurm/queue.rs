@@ -50,7 +50,8 @@ impl Session {
 
     fn queue(&self, filters: &[&str]) -> Result<Vec<JobRecord>, Error> {
         let format = COLUMNS.map(|(column, _)| format!("{column}:{SEPARATOR}")).join(",");
-        let text = self.controller("squeue", &[&["--all", "--noheader", "--Format", &format], filters].concat())?;
+        let text =
+            self.controller("squeue", &[&["--all", "--noheader", "--Format", &format], filters].concat())?;
         Ok(rows(&text, COLUMNS.len()).into_iter().filter_map(record).collect())
     }
 }
@@ -61,7 +62,11 @@ fn record(row: Vec<&str>) -> Option<JobRecord> {
     let job = &mut record.job;
     // Some releases print the raw status, and others CODE:SIGNAL.
     let status = |key| {
-        fields.value(key).map(WaitStatus).or_else(|| super::parse::exit_status(fields.get(key)?)).unwrap_or_default()
+        fields
+            .value(key)
+            .map(WaitStatus)
+            .or_else(|| super::parse::exit_status(fields.get(key)?))
+            .unwrap_or_default()
     };
     (job.exit, job.derived_exit) = (status("RawExit"), status("RawDerivedExit"));
     // For an array task with the default output, squeue 22.05 names a file that Slurm does not use.

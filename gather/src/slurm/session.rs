@@ -65,7 +65,9 @@ impl Session {
                 return Err(Error::TimedOut);
             }
             let answer = match self.run(name, arguments, self.patience) {
-                Err(Error::TimedOut) if self.answers_ping() => self.run(name, arguments, self.patience * BUSY),
+                Err(Error::TimedOut) if self.answers_ping() => {
+                    self.run(name, arguments, self.patience * BUSY)
+                }
                 Err(Error::Refused(words)) if words.contains("Unable to contact") => Err(Error::TimedOut),
                 answer => answer,
             };

@@ -1,0 +1,172 @@
+//! `sdiagnose check`: finds what would make a job fail or wait for ever, without running its script.
+
+mod cluster;
+mod directives;
+mod files;
+mod interpreter;
+mod shell;
+mod submission;
+mod text;
+
+use crate::output;
+use crate::page::{Page, advice};
+use crate::sbatch::{self, Options, Script, Setting, Word};
+use crate::site::Site;
+use crate::trouble::{Kind, Trouble, controller_fault};
+use diagnosis::Advice;
+use diagnosis::text::{clean, count, quote, shorten};
+use gather::slurm::{Error, Session};
+use serde::Serialize;
+use serde_json::json;
+use std::fs::File;
+use std::process::ExitCode;
+
+const EXAMPLES: &str = "\
+Examples:
+  sdiagnose check job.sh
+  sdiagnose check job.sh --partition=gpu --time=8:00:00
+  sdiagnose check job.sh && sbatch job.sh
+
+Exit status: 0 with no error (warnings are allowed), 1 with one, 2 if the script cannot be read,
+3 if there is no error but Slurm's controller could not be asked.";
+
+/// Find mistakes in a batch script before you submit it; the script is never run
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, override_usage = "sdiagnose check [--json] SCRIPT [SBATCH OPTIONS]...")]
+pub struct Arguments {
+    /// The script, and any options that you would give to sbatch
+    #[arg(value_name = "SCRIPT", required = true, trailing_var_arg = true, allow_hyphen_values = true)]
+    #[arg(value_hint = clap::ValueHint::FilePath)]
+    words: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+enum Severity {
+    Error,
+    Warning,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+struct Problem {
+    severity: Severity,
+    rule: &'static str,
+    line: Option<usize>,
+    message: String,
+    advice: Vec<Advice>,
+}
+
+impl Problem {
+    fn error(rule: &'static str, line: impl Into<Option<usize>>, message: impl AsRef<str>) -> Self {
+        Self {
+            severity: Severity::Error,
+            rule,
+            line: line.into(),
+            message: shorten(&clean(message.as_ref()), 1000),
+            advice: vec![],
+        }
+    }
+
+    fn warning(rule: &'static str, line: impl Into<Option<usize>>, message: impl AsRef<str>) -> Self {
+        Self { severity: Severity::Warning, ..Self::error(rule, line, message) }
+    }
+
+    fn advise(mut self, items: impl IntoIterator<Item = Advice>) -> Self {
+        self.advice.extend(items);
+        self
+    }
+
+    fn fix(self, text: &str, paste: impl IntoIterator<Item = String>) -> Self {
+        self.advise([advice(text, paste)])
+    }
+}
+
+pub fn run(site: &Site, slurm: &Session, arguments: &Arguments, json: bool) -> ExitCode {
+    let mut words = arguments.words.clone();
+    let json = json || words.iter().any(|word| word == "--json");
+    words.retain(|word| word != "--json" && word != "--");
+    // Without a configuration even this fails, and nothing is then known of the site's plugins.
+    let help = slurm.direct("sbatch", &["--help"]).ok();
+    let options = Options::standard().with_help(help.as_deref().unwrap_or_default());
+    let given = options.words(&words, None);
+    // Any further plain words are the script's own arguments.
+    let Some(name) =
+        given.iter().find_map(|word| if let Word::Plain(name) = word { Some(name) } else { None })
+    else {
+        return Trouble::new(
+            Kind::BadInput,
+            "Name the script to check: sdiagnose check SCRIPT [sbatch options]",
+        )
+        .report(json);
+    };
+    let script = match File::open(name).and_then(Script::from_file) {
+        Ok(script) => script,
+        Err(error) => {
+            return Trouble::new(Kind::BadInput, format!("{} cannot be read: {error}.", quote(name)))
+                .report(json);
+        }
+    };
+
+    let reader = directives::Reader { options: &options, knows_site: help.is_some() };
+    let (mut problems, mut notes, mut fault) = (text::encoding(&script, name), vec![], None);
+    if !script.raw.contains('\0') {
+        problems.extend(interpreter::check(&script, &mut notes));
+        problems.extend(text::ignored_directives(&script).into_iter().chain(text::typography(&script)));
+        let mut overrides = sbatch::environment();
+        overrides.extend(reader.command_line(&given, &mut problems));
+        for (index, component) in script.directives().iter().enumerate() {
+            let mut settings: Vec<Setting> =
+                component.iter().flat_map(|it| reader.directive(it, &mut problems)).collect();
+            // sbatch gives the command line to the first component, which alone has output files.
+            if index == 0 {
+                settings.extend(overrides.clone());
+                problems.extend(files::check(site, slurm.release(), &settings, name));
+            }
+            match cluster::check(site, slurm, &settings, &mut notes) {
+                Ok(found) => problems.extend(found),
+                Err(error) => fault = Some(error),
+            }
+        }
+    }
+    notes.extend(
+        fault
+            .iter()
+            .map(|error| format!("{}, so the cluster's limits were not checked.", controller_fault(error))),
+    );
+    problems.sort_by_key(|problem| (problem.severity, problem.line));
+    report(name, &script, &problems, &notes, json);
+    match fault {
+        _ if problems.iter().any(|problem| problem.severity == Severity::Error) => ExitCode::from(1),
+        Some(Error::TimedOut) => ExitCode::from(Kind::Unreachable as u8),
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+fn report(name: &str, script: &Script, problems: &[Problem], notes: &[String], json: bool) {
+    let errors = problems.iter().filter(|problem| problem.severity == Severity::Error).count();
+    let warnings = problems.len() - errors;
+    let summary = clean(&match (errors, warnings) {
+        (0, 0) => format!("No problem was found in {name}."),
+        (0, _) => format!("{name} has no error, and {}.", count(warnings, "warning")),
+        (_, 0) => format!("{name} has {}.", count(errors, "error")),
+        _ => format!("{name} has {} and {}.", count(errors, "error"), count(warnings, "warning")),
+    });
+    if json {
+        return output::json(&json!({
+            "format": 1, "kind": "check", "script": name, "summary": summary,
+            "errors": errors, "warnings": warnings, "problems": problems, "notes": notes,
+        }));
+    }
+    let mut page = Page::new(&summary);
+    for problem in problems {
+        let place = problem.line.map(|line| format!("line {line}: ")).unwrap_or_default();
+        page.section("").wrapped("", &format!("{}: {place}{}", problem.severity, problem.message));
+        let quoted =
+            problem.line.map(|line| shorten(&clean(script.line(line)), 200)).filter(|line| !line.is_empty());
+        page.verbatim(quoted.as_slice());
+        page.advice(&problem.advice);
+    }
+    page.section("Notes").paragraphs(notes);
+    output::page(&page.finish());
+}

@@ -1,0 +1,45 @@
+//! Tells a script's code from its comments, strings and here-documents, well enough to avoid false alarms.
+
+use crate::sbatch::Script;
+
+pub struct CodeLine<'a> {
+    pub number: usize,
+    pub text: &'a str,
+    /// The line without its comment, and with its strings emptied.
+    pub code: String,
+}
+
+/// The lines that begin outside any string or here-document.
+pub fn code_lines(script: &Script) -> Vec<CodeLine<'_>> {
+    let lines: Vec<(usize, &str)> = script.lines().collect();
+    let (mut found, mut open, mut at) = (vec![], None, 0);
+    while let Some(&(number, text)) = lines.get(at) {
+        at += 1;
+        let began_in_code = open.is_none();
+        let (mut code, mut terminator, mut previous) = (String::new(), None, ' ');
+        let mut characters = text.char_indices();
+        while let Some((offset, character)) = characters.next() {
+            match (character, open) {
+                ('\\', None | Some('"')) => drop(characters.next()),
+                (_, Some(mark)) => open = Some(mark).filter(|&mark| mark != character),
+                ('"' | '\'', None) => open = Some(character),
+                ('#', None) if previous.is_ascii_whitespace() => break,
+                ('<', None) if previous == '<' => terminator = terminator.or(delimiter(&text[offset + 1..])),
+                _ => code.push(character),
+            }
+            previous = character;
+        }
+        if began_in_code {
+            found.push(CodeLine { number, text, code });
+        }
+        // Without its closing line, `<<` was a shift.
+        let length = terminator.and_then(|word| lines[at..].iter().position(|(_, line)| line.trim() == word));
+        at += length.map_or(0, |length| length + 1);
+    }
+    found
+}
+
+fn delimiter(rest: &str) -> Option<&str> {
+    let rest = rest.trim_start_matches(['-', ' ', '\'', '"', '\\']);
+    rest.split([' ', '\t', '\'', '"', ';', '|', ')', '>', '<', '&']).next().filter(|word| !word.is_empty())
+}

@@ -1,0 +1,298 @@
+//! Whether a request fits a partition, and which partition it would fit.
+
+use crate::change::{Change, cpus_per_node};
+use crate::page::listed;
+use diagnosis::text::count;
+use gather::slurm::cluster::{self, NodeKind, PartitionInfo};
+use record::{Bytes, MemoryRequest, Millis, Request};
+
+/// Stands for `--time=0` and `--time=UNLIMITED`.
+pub const NO_TIME_LIMIT: Millis = Millis(u64::MAX);
+
+pub struct Need {
+    pub request: Request,
+    /// The most nodes over which its tasks may be spread.
+    pub max_nodes: Option<u32>,
+    /// Tasks may share CPUs.
+    pub overcommit: bool,
+    /// The account and those above it. Like the next two, it is empty when unknown.
+    pub accounts: Vec<String>,
+    pub qos: Vec<String>,
+    pub groups: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Misfit {
+    /// The option of sbatch that is at fault.
+    pub option: &'static str,
+    pub sentence: String,
+    pub change: Option<Change>,
+    /// No node is large enough, as against a rule that forbids it.
+    pub hardware: bool,
+}
+
+fn rule(option: &'static str, sentence: String, change: Option<Change>) -> Misfit {
+    Misfit { option, sentence, change, hardware: false }
+}
+
+impl Need {
+    pub fn misfits(&self, partition: &PartitionInfo) -> Vec<Misfit> {
+        let mut found: Vec<Misfit> = self.barred(partition).into_iter().collect();
+        found.extend(self.over_limits(partition));
+        for misfit in self.too_large(partition) {
+            if found.iter().all(|known| known.option != misfit.option) {
+                found.push(Misfit { hardware: true, ..misfit });
+            }
+        }
+        found
+    }
+
+    /// The open partitions that it fits, the default one and those with the shortest limit first.
+    pub fn alternatives(&self, partitions: &[PartitionInfo]) -> Vec<String> {
+        let open =
+            |it: &&PartitionInfo| it.state == "UP" && !it.hidden && !it.restricted && !it.nodes.is_empty();
+        let mut fitting: Vec<&PartitionInfo> =
+            partitions.iter().filter(open).filter(|it| self.misfits(it).is_empty()).collect();
+        let has_gpus = |it: &PartitionInfo| it.nodes.iter().all(|kind| !kind.gpus.is_empty());
+        fitting.sort_by_key(|it| (has_gpus(it), !it.is_default, it.max_time.unwrap_or(NO_TIME_LIMIT)));
+        fitting.into_iter().map(|partition| partition.name.clone()).collect()
+    }
+
+    fn barred(&self, partition: &PartitionInfo) -> Option<Misfit> {
+        let gates = [
+            ("account", "account", &partition.accounts, &self.accounts),
+            ("qos", "QOS", &partition.qos_access, &self.qos),
+            ("partition", "group", &partition.groups, &self.groups),
+        ];
+        let (option, noun, access, names) =
+            gates.into_iter().find(|(.., access, names)| !names.is_empty() && !access.admits(names))?;
+        let only =
+            access.allowed.as_ref().map(|names| format!(", only to {}", listed(names))).unwrap_or_default();
+        let who = if noun == "group" { "your groups".into() } else { format!("the {noun} {}", names[0]) };
+        Some(rule(option, format!("Partition {} is not open to {who}{only}.", partition.name), None))
+    }
+
+    fn over_limits(&self, partition: &PartitionInfo) -> Vec<Misfit> {
+        let (request, name) = (&self.request, &partition.name);
+        let over = |option, asked: String, allowed: String, change| {
+            rule(
+                option,
+                format!("The job asks for {asked}, and partition {name} allows at most {allowed}."),
+                Some(change),
+            )
+        };
+        let mut found = vec![];
+        if let Some((asked, most)) =
+            request.time_limit.zip(partition.max_time).filter(|(asked, most)| asked > most)
+        {
+            let asked = if asked == NO_TIME_LIMIT {
+                "unlimited time".into()
+            } else {
+                format!("a time limit of {asked}")
+            };
+            found.push(over("time", asked, most.to_string(), Change::Time(most)));
+        }
+        let nodes = request.nodes.unwrap_or(1);
+        let size = partition.nodes.iter().map(|kind| kind.names.len() as u32).sum::<u32>();
+        match partition.max_nodes {
+            Some(most @ 1..) if nodes > most && most <= size => {
+                found.push(over("nodes", count(nodes, "node"), most.to_string(), Change::Nodes(most)))
+            }
+            _ if nodes > size && size > 0 => {
+                let sentence = format!("The job asks for {nodes} nodes, and partition {name} has {size}.");
+                found.push(rule("nodes", sentence, Some(Change::Nodes(size))));
+            }
+            _ if self.max_nodes.is_some_and(|most| most < partition.min_nodes) => {
+                let (asked, least) = (count(nodes, "node"), partition.min_nodes);
+                let sentence =
+                    format!("The job asks for {asked}, and partition {name} takes jobs of at least {least}.");
+                found.push(rule("nodes", sentence, Some(Change::Nodes(least))));
+            }
+            _ => {}
+        }
+        if let Some((asked, most)) =
+            self.node_memory().zip(partition.max_memory_per_node).filter(|(asked, most)| asked > most)
+        {
+            let change = Change::node_memory(most, self.node_cpus(), request);
+            found.push(over("mem", format!("{asked} of memory per node"), most.to_string(), change));
+        }
+        if let Some(most) = partition.max_cpus_per_node.filter(|&most| self.node_cpus() > most) {
+            let asked = format!("{} CPUs on one node", self.node_cpus());
+            found.push(over("cpus-per-task", asked, most.to_string(), Change::CpusPerNode(most)));
+        }
+        found
+    }
+
+    fn too_large(&self, partition: &PartitionInfo) -> Vec<Misfit> {
+        let (request, name) = (&self.request, &partition.name);
+        let kinds: Vec<&NodeKind> = partition.nodes.iter().filter(|kind| self.has_features(kind)).collect();
+        if let (true, Some(wanted)) = (kinds.is_empty() && !partition.nodes.is_empty(), &request.constraint) {
+            let mut features: Vec<String> =
+                partition.nodes.iter().flat_map(|kind| kind.features.clone()).collect();
+            features.sort();
+            features.dedup();
+            let offered = if features.is_empty() { "none".into() } else { listed(&features) };
+            let sentence =
+                format!("No node of partition {name} has the features {wanted}; its nodes have {offered}.");
+            return vec![rule("constraint", sentence, None)];
+        }
+        let Some(most_cpus) = kinds.iter().map(|kind| kind.cpus).max() else { return vec![] };
+        let mut found = vec![];
+        let mut short = |option, asked: String, has: String, change| {
+            found.push(rule(option, format!("The job asks for {asked}, and {has}."), change));
+        };
+        let largest = |has: String| format!("the largest node of partition {name} has {has}");
+        let most_memory = kinds.iter().map(|kind| kind.memory).max().unwrap_or_default();
+        if let Some(asked) = self.node_memory().filter(|&asked| asked > most_memory) {
+            let change = Change::node_memory(most_memory, self.node_cpus(), request);
+            short(
+                "mem",
+                format!("{asked} of memory on one node"),
+                largest(most_memory.to_string()),
+                Some(change),
+            );
+        }
+        let spread = [self.max_nodes, partition.max_nodes].into_iter().flatten().min();
+        let total = |amount: &dyn Fn(&NodeKind) -> u32| -> u32 {
+            let mut sizes: Vec<u32> =
+                kinds.iter().flat_map(|kind| vec![amount(kind); kind.names.len()]).collect();
+            sizes.sort_unstable();
+            sizes.iter().rev().take(spread.map_or(usize::MAX, |nodes| nodes as usize)).sum()
+        };
+        let within = |has: u32| match spread {
+            Some(1) => largest(has.to_string()),
+            Some(nodes) => format!("{nodes} nodes of partition {name} have at most {has}"),
+            None => format!("all of partition {name} has {has}"),
+        };
+        let (cpus, all_cpus) =
+            (request.cpus.filter(|_| !self.overcommit).unwrap_or(0), total(&|kind| kind.cpus));
+        if self.node_cpus() > most_cpus {
+            let asked = format!("{} CPUs on one node", self.node_cpus());
+            short(
+                "cpus-per-task",
+                asked,
+                largest(most_cpus.to_string()),
+                Some(Change::CpusPerNode(most_cpus)),
+            );
+        } else if cpus > all_cpus {
+            short("ntasks", format!("{cpus} CPUs"), within(all_cpus), Some(Change::Cpus(all_cpus)));
+        }
+        let of_job = request.gpus.as_ref().and_then(|gpus| cluster::gpus(&format!("gpu:{gpus}")).pop());
+        for (option, (model, asked)) in
+            self.node_gpus().map(|it| ("gres", it)).into_iter().chain(of_job.map(|it| ("gpus", it)))
+        {
+            let words = count(asked, format!("{model} GPU").trim());
+            let (most, all) = (
+                kinds.iter().map(|kind| gpus(kind, &model)).max().unwrap_or(0),
+                total(&|kind| gpus(kind, &model)),
+            );
+            let mut models: Vec<String> =
+                kinds.iter().flat_map(|kind| &kind.gpus).map(|(model, _)| model.clone()).collect();
+            models.sort();
+            models.dedup();
+            models.retain(|model| !model.is_empty());
+            match option {
+                _ if asked == 0 => {}
+                _ if most == 0 && models.is_empty() => {
+                    short(option, words, format!("partition {name} has none"), None)
+                }
+                _ if most == 0 => {
+                    short(option, words, format!("partition {name} has only {}", listed(&models)), None)
+                }
+                "gres" if asked > most => short(
+                    option,
+                    words + " on one node",
+                    largest(most.to_string()),
+                    Some(Change::GpusPerNode(most)),
+                ),
+                "gpus" if asked > all => short(option, words, within(all), Some(Change::Gpus(all))),
+                _ => {}
+            }
+        }
+        let suitable: usize = kinds.iter().filter(|kind| self.suits(kind)).map(|kind| kind.names.len()).sum();
+        let nodes = request.nodes.unwrap_or(1);
+        if found.is_empty() && suitable < nodes as usize {
+            let asked = count(nodes, "node");
+            let sentence = format!(
+                "The job needs {asked} with all of its CPUs, memory, GPUs and features at once, and partition {name} has {suitable}."
+            );
+            found.push(rule("nodes", sentence, (suitable > 0).then_some(Change::Nodes(suitable as u32))));
+        }
+        found
+    }
+
+    fn suits(&self, kind: &NodeKind) -> bool {
+        kind.cpus >= self.node_cpus()
+            && self.node_memory().is_none_or(|asked| kind.memory >= asked)
+            && self.node_gpus().is_none_or(|(model, asked)| gpus(kind, &model) >= asked)
+    }
+
+    fn node_cpus(&self) -> u32 {
+        if self.overcommit { 1 } else { cpus_per_node(&self.request) }
+    }
+
+    fn node_gpus(&self) -> Option<(String, u32)> {
+        cluster::gpus(self.request.gres.as_ref()?).pop()
+    }
+
+    /// The least that its fullest node must have.
+    fn node_memory(&self) -> Option<Bytes> {
+        let on_one_node = self.request.cpus.filter(|_| self.max_nodes == Some(1) && !self.overcommit);
+        let (size, times) = match self.request.memory? {
+            MemoryRequest::PerNode(size) => (size, 1),
+            MemoryRequest::PerCpu(size) => (size, on_one_node.unwrap_or(0).max(self.node_cpus())),
+            MemoryRequest::PerGpu(size) => (size, self.node_gpus().map_or(1, |(_, count)| count)),
+        };
+        Some(Bytes(size.0.saturating_mul(times.into())))
+    }
+
+    /// An expression with counts or brackets is taken to be met.
+    fn has_features(&self, kind: &NodeKind) -> bool {
+        let Some(wanted) = self.request.constraint.as_deref() else { return true };
+        let has = |feature: &str| kind.features.iter().any(|own| own == feature);
+        match (wanted.contains(['&', ',']), wanted.contains('|')) {
+            _ if wanted.contains(['[', '(', '*', '!']) => true,
+            (true, true) => true,
+            (_, true) => wanted.split('|').any(has),
+            _ => wanted.split(['&', ',']).all(has),
+        }
+    }
+}
+
+fn gpus(kind: &NodeKind, model: &str) -> u32 {
+    kind.gpus
+        .iter()
+        .filter(|(own, _)| model.is_empty() || own.eq_ignore_ascii_case(model))
+        .map(|(_, count)| count)
+        .sum()
+}
+
+/// `2h, 2 nodes, and 32 CPUs and 16 GiB on a node`.
+pub fn limits(partition: &PartitionInfo) -> String {
+    let kinds = || partition.nodes.iter();
+    let size = kinds().map(|kind| kind.names.len() as u32).sum::<u32>();
+    let cpus = kinds().map(|kind| kind.cpus).max().into_iter().chain(partition.max_cpus_per_node).min();
+    let memory = kinds().map(|kind| kind.memory).max().into_iter().chain(partition.max_memory_per_node).min();
+    let gpus = kinds().map(|kind| gpus(kind, "")).max().filter(|&gpus| gpus > 0);
+    let node = [
+        cpus.map(|cpus| count(cpus, "CPU")),
+        memory.map(|size| size.to_string()),
+        gpus.map(|gpus| count(gpus, "GPU")),
+    ];
+    format!(
+        "Partition {} allows {}, {}, and {} per node.",
+        partition.name,
+        partition.max_time.map_or("any time".into(), |time| time.to_string()),
+        count(partition.max_nodes.unwrap_or(size).min(size), "node"),
+        listed(&node.into_iter().flatten().collect::<Vec<_>>())
+    )
+}
+
+/// Introduces the first of the partitions that would do.
+pub fn would_fit(names: &[String]) -> Option<(String, Change)> {
+    let noun = if names.len() == 1 { "partition" } else { "partitions" };
+    Some((
+        format!("As it is, it would fit {noun} {}", listed(names)),
+        Change::Partition(names.first()?.clone()),
+    ))
+}

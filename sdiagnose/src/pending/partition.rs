@@ -1,0 +1,179 @@
+//! A job that its partition, its QOS or its account does not admit.
+
+use super::{Case, Outlook, Wait};
+use crate::change::Change;
+use crate::fit::{self, Misfit, Need};
+use crate::page::{advice, listed};
+use crate::quota;
+use diagnosis::Advice;
+use gather::slurm::cluster::PartitionInfo;
+use record::MemoryRequest;
+
+fn need(case: &Case) -> Need {
+    let request = case.record.job.request.clone();
+    let holders = case.slurm.association_limits(case.asker("")).unwrap_or_default();
+    let mut accounts = quota::accounts_of(&holders);
+    if accounts.is_empty() {
+        accounts.extend(request.account.clone());
+    }
+    Need {
+        max_nodes: case.record.max_nodes,
+        overcommit: false,
+        accounts,
+        qos: request.qos.iter().cloned().collect(),
+        groups: if case.record.uid == Some(case.site.uid) { case.site.groups() } else { vec![] },
+        request,
+    }
+}
+
+pub fn own(case: &Case) -> Vec<PartitionInfo> {
+    let all = case.slurm.partitions().unwrap_or_default();
+    all.into_iter().filter(|partition| case.partitions().any(|name| name == partition.name)).collect()
+}
+
+/// Moves the job to a partition that takes it as it is.
+fn elsewhere(case: &Case) -> Option<Advice> {
+    let mut names = need(case).alternatives(&case.slurm.partitions().ok()?);
+    names.retain(|name| case.partitions().all(|own| own != name));
+    fit::would_fit(&names).map(|(lead, change)| case.change(&lead, &change))
+}
+
+/// `what` is what the reason says that the job asks too much of.
+pub fn too_much(case: &Case, reason: &str, what: &str) -> Wait {
+    let (need, partitions) = (need(case), own(case));
+    let mut misfits: Vec<Vec<Misfit>> = partitions.iter().map(|partition| need.misfits(partition)).collect();
+    if reason == "MaxMemPerLimit" {
+        misfits
+            .iter_mut()
+            .zip(&partitions)
+            .filter(|(found, _)| found.is_empty())
+            .for_each(|(found, it)| found.extend(per_cpu(case, it)));
+    }
+    // Slurm holds a job whose constraints failed, and does not look at it again by itself.
+    let release =
+        (case.record.priority == Some(0)).then(|| case.release("Then, if it is still held, release it:"));
+    if misfits.is_empty() || misfits.iter().any(Vec::is_empty) {
+        return unexplained(case, reason, what, &partitions).advise(release);
+    }
+    let name = listed(&partitions.iter().map(|partition| partition.name.clone()).collect::<Vec<_>>());
+    let headline = match misfits[0][0].option {
+        "account" | "qos" | "partition" => format!("can never start: it may not use partition {name}"),
+        "time" => format!("can never start: it asks for more time than partition {name} allows"),
+        "mem" => format!("can never start: it asks for more memory than partition {name} gives"),
+        _ => format!("can never start: it does not fit partition {name}"),
+    };
+    let wait = misfits
+        .iter()
+        .flatten()
+        .fold(Wait::new(Outlook::Never, headline, ""), |wait, misfit| wait.say(&misfit.sentence));
+    let fixes = misfits[0].iter().filter_map(|misfit| match (&misfit.change, misfit.option) {
+        (Some(change), _) => Some(case.change("If it can do with what the partition gives", change)),
+        (_, "constraint") => Some(case.update("If any node will do, drop the constraint:", "Features=")),
+        (_, "qos") => {
+            let admitted = |name: &String| partitions[0].qos_access.admits(std::slice::from_ref(name));
+            own_qos(case)
+                .into_iter()
+                .find(admitted)
+                .map(|name| case.change("Use a QOS that it admits", &Change::Qos(name)))
+        }
+        _ => None,
+    });
+    let fixes: Vec<Advice> = fixes.chain(elsewhere(case)).collect();
+    let last_resort = fixes.is_empty().then(|| {
+        advice(
+            "No other partition fits it. Cancel it, or ask the cluster's staff:",
+            [format!("scancel {}", case.id)],
+        )
+    });
+    wait.advise(fixes).advise(last_resort).advise(release)
+}
+
+fn per_cpu(case: &Case, partition: &PartitionInfo) -> Option<Misfit> {
+    let (most, cpus) = (partition.max_memory_per_cpu?, case.record.job.request.cpus?);
+    let asked = record::Bytes(case.record.memory()?.0 / u64::from(cpus.max(1)));
+    let sentence =
+        format!("The job asks for {asked} per CPU, and partition {} allows at most {most}.", partition.name);
+    (asked > most).then_some(Misfit {
+        option: "mem",
+        sentence,
+        change: Some(Change::Memory(MemoryRequest::PerCpu(most))),
+        hardware: false,
+    })
+}
+
+/// The partition's limits, as they are now, do not account for Slurm's reason.
+fn unexplained(case: &Case, reason: &str, what: &str, partitions: &[PartitionInfo]) -> Wait {
+    let why = format!(
+        "Slurm found that the job's {what} does not suit its partition, but the limits that can be seen do not show how."
+    );
+    let wait = Wait::new(Outlook::Unknown, "is held back by what its partition allows or has", why);
+    let wait = partitions.iter().fold(wait, |wait, partition| wait.say(fit::limits(partition)));
+    let wait =
+        if reason == "PartitionNodeLimit" { super::nodes::name_down_nodes(case, wait, None) } else { wait };
+    wait.advise(elsewhere(case)).advise([advice(
+        "Compare all that it asks for with the partition:",
+        [format!("scontrol show job {}", case.id)],
+    )])
+}
+
+pub fn closed(case: &Case) -> Wait {
+    let name = case.partitions().collect::<Vec<_>>().join(", ");
+    let why = "The cluster's staff have closed the partition, often for maintenance, and no job starts there until they open it.";
+    Wait::new(Outlook::NeedsAction, format!("is waiting for partition {name}, which is down"), why)
+        .tell("It starts when the staff open the partition again.")
+        .advise(elsewhere(case))
+}
+
+/// The QOS that the job's owner may use with its account.
+pub fn own_qos(case: &Case) -> Vec<String> {
+    let account = case.record.job.request.account.as_ref();
+    let associations = case.slurm.associations(case.user());
+    let mut names: Vec<String> =
+        associations.into_iter().filter(|it| Some(&it.account) == account).flat_map(|it| it.qos).collect();
+    names.sort();
+    names.dedup();
+    names
+}
+
+pub fn invalid_qos(case: &Case) -> Wait {
+    let (qos, names) = (case.record.job.request.qos.as_deref(), own_qos(case));
+    let which = qos.map_or("Its QOS".into(), |name| format!("The QOS {name}"));
+    let wait = Wait::new(
+        Outlook::Never,
+        "can never start: its QOS is not valid",
+        format!("{which} has been removed, or is no longer open to you under this account."),
+    );
+    let partitions = own(case);
+    let admitted =
+        |name: &&String| partitions.iter().all(|it| it.qos_access.admits(std::slice::from_ref(name)));
+    match names.iter().filter(admitted).find(|name| Some(name.as_str()) != qos) {
+        Some(name) => wait
+            .advise([case
+                .change(&format!("You may use {}. To switch", listed(&names)), &Change::Qos(name.clone()))]),
+        None => wait.tell("Ask the cluster's staff which QOS to use."),
+    }
+}
+
+pub fn invalid_account(case: &Case) -> Wait {
+    let account = case.record.job.request.account.as_deref();
+    let which = account.map_or("Its account".into(), |name| format!("The account {name}"));
+    let mut names: Vec<String> =
+        case.slurm.associations(case.user()).into_iter().map(|it| it.account).collect();
+    names.dedup();
+    // A cluster without accounting shows this reason for a moment, when its controller has just started.
+    if names.iter().any(|name| Some(name.as_str()) == account) || account.is_none() {
+        let why = "Slurm could not confirm the job's account when it last looked. That can pass by itself.";
+        return Wait::new(Outlook::Unknown, "is held back by a doubt about its account", why)
+            .tell("If it lasts more than a few minutes, ask the cluster's staff.");
+    }
+    let wait = Wait::new(
+        Outlook::Never,
+        "can never start: its account is not valid",
+        format!("{which} has been removed, or you are no longer in it."),
+    );
+    match names.first() {
+        Some(name) => wait.advise([case
+            .change(&format!("You may use {}. To switch", listed(&names)), &Change::Account(name.clone()))]),
+        None => wait.tell("Ask the cluster's staff for an account."),
+    }
+}

@@ -1,0 +1,239 @@
+//! `sdiagnose` alone: the user's recent jobs that need attention, one line each.
+
+use crate::array::{self, Standing};
+use crate::clock::{clock, exact};
+use crate::page::Page;
+use crate::pending::Outlook;
+use crate::site::Site;
+use crate::trouble::{Trouble, accounting_fault, controller_fault};
+use crate::{finished, output, pending, running, written};
+use diagnosis::text::{clean, count, shorten};
+use diagnosis::{Cause, Diagnosis};
+use gather::logs::Depth;
+use gather::slurm::{JobRecord, Phase, Session};
+use record::{Millis, Timestamp};
+use serde_json::json;
+use std::collections::{BTreeMap, HashSet};
+use std::process::ExitCode;
+use std::{cmp::Reverse, fs};
+
+/// A screenful. It also bounds how many logs are read.
+const MOST: usize = 20;
+
+struct Entry {
+    id: String,
+    name: String,
+    when: Option<Timestamp>,
+    state: String,
+    cause: Option<Cause>,
+    words: String,
+}
+
+pub fn run(site: &Site, slurm: &Session, days: u32, json: bool) -> ExitCode {
+    let user = site.user_name();
+    let (current, accounted) = (slurm.jobs_of(&user), slurm.accounted_lately(&user, days));
+    let mut notes = vec![];
+    match (&current, &accounted) {
+        (Err(error), Ok(accounted)) if !accounted.is_empty() => {
+            notes.push(format!("{}, so waiting and running jobs are left out.", controller_fault(error)));
+        }
+        (Err(error), _) => return Trouble::of_controller(error).report(json),
+        (_, Err(error)) => {
+            notes.push(format!("{}, so earlier jobs may be missing.", accounting_fault(error)))
+        }
+        _ => {}
+    }
+    let mut accounted = accounted.unwrap_or_default();
+    if accounted.is_empty()
+        && notes.is_empty()
+        && slurm.setting("AccountingStorageType").is_some_and(|kind| !kind.contains("slurmdbd"))
+    {
+        notes.push("Without accounting Slurm soon forgets finished jobs. Those are listed only if their diagnosis is in this folder or a fallback.".into());
+    }
+    accounted.retain(|record| record.phase() == Phase::Finished);
+    let mut jobs: BTreeMap<u32, Vec<JobRecord>> = BTreeMap::new();
+    for record in current.unwrap_or_default().into_iter().chain(accounted) {
+        // The first component runs the script, and the others wait and end with it.
+        if record.component.is_none_or(|(_, offset)| offset == 0) {
+            jobs.entry(record.array_id().unwrap_or(record.job.id.number)).or_default().push(record);
+        }
+    }
+    let mut entries = forgotten(site, &jobs.keys().copied().collect(), days);
+    let mut jobs: Vec<(u32, Vec<JobRecord>)> = jobs.into_iter().collect();
+    jobs.sort_by_cached_key(|(id, records)| Reverse((records.iter().filter_map(recency).max(), *id)));
+    entries
+        .extend(jobs.into_iter().filter_map(|(id, records)| entry(site, slurm, id, records)).take(MOST + 1));
+    entries.sort_by_key(|entry| Reverse(entry.when.unwrap_or(Timestamp(u64::MAX))));
+    let complete = entries.len() <= MOST;
+    entries.truncate(MOST);
+    if !complete {
+        notes.push(format!("Only the latest {MOST} are listed."));
+    }
+
+    let period = if days == 1 { "day".into() } else { count(days, "day") };
+    let summary = match entries.len() {
+        0 => format!("None of your jobs of the last {period} needs attention."),
+        1 => format!("One of your jobs of the last {period} needs attention."),
+        _ if !complete => format!("More than {MOST} of your jobs of the last {period} need attention."),
+        number => format!("{number} of your jobs of the last {period} need attention."),
+    };
+    if json {
+        let jobs = entries.iter().map(|Entry { id, name, when, state, cause, words }| {
+            json!({ "id": id, "name": name, "ended": when.map(exact), "state": state, "cause": cause, "summary": words })
+        });
+        let jobs: Vec<_> = jobs.collect();
+        output::json(
+            &json!({ "format": 1, "kind": "recent", "summary": summary, "jobs": jobs, "complete": complete, "notes": notes }),
+        );
+        return ExitCode::SUCCESS;
+    }
+    let mut page = Page::new(&summary);
+    let row = |entry: &Entry| {
+        let when = entry.when.map_or(entry.state.to_lowercase(), clock);
+        let cause = entry.cause.map(|cause| cause.to_string()).unwrap_or_default();
+        [entry.id.clone(), shorten(&entry.name, 16), when, cause, shorten(&entry.words, 80)]
+    };
+    page.table(["Job", "name", "ended", "cause", ""], &entries.iter().map(row).collect::<Vec<_>>());
+    page.section("Notes").paragraphs(&notes);
+    if let Some(first) = entries.first() {
+        page.section("").wrapped("", &format!("More: sdiagnose {}", first.id));
+    }
+    output::page(&page.finish());
+    ExitCode::SUCCESS
+}
+
+fn recency(record: &JobRecord) -> Option<Timestamp> {
+    if record.phase() == Phase::Finished { record.end } else { Some(Timestamp(u64::MAX)) }
+}
+
+/// `ran out of memory`, of `Job 7 (align) ran out of memory.`
+fn headline(diagnosis: &Diagnosis) -> String {
+    let job = diagnosis.job.clone().unwrap_or_default();
+    let name = job.name.map(|name| format!(" ({name})")).unwrap_or_default();
+    let rest = diagnosis.summary.strip_prefix(&format!("Job {}{name} ", job.id));
+    rest.map_or(diagnosis.cause.headline(), |rest| rest.trim_end_matches('.')).into()
+}
+
+/// `records` are one job's or one array's, the controller's first.
+fn entry(site: &Site, slurm: &Session, id: u32, mut records: Vec<JobRecord>) -> Option<Entry> {
+    let first = records.first()?;
+    let name = clean(first.job.name.as_deref().unwrap_or_default());
+    let entry = |record: &JobRecord, cause, words: String| {
+        let when = record.end.filter(|_| record.phase() == Phase::Finished);
+        Some(Entry {
+            id: id.to_string(),
+            name: name.clone(),
+            when,
+            state: record.job.state.clone(),
+            cause,
+            words: clean(&words),
+        })
+    };
+    let mut reasons = HashSet::new();
+    let waiting = records
+        .iter()
+        .filter(|record| record.phase() == Phase::Pending && reasons.insert(&record.job.reason));
+    let stuck = waiting
+        .map(|record| (record, pending::explain(site, slurm, record, &id.to_string())))
+        .find_map(|(record, wait)| {
+            matches!(wait.outlook, Outlook::Never | Outlook::NeedsAction)
+                .then(|| entry(record, None, wait.headline))?
+        });
+    if first.array_id().is_some() {
+        let latest = records.iter().max_by_key(|record| recency(record))?.clone();
+        let groups = array::group(site, array::merge(records));
+        let number = |test: fn(&Standing) -> bool| -> usize {
+            groups.iter().filter(|group| test(&group.standing)).map(|group| group.indices.len()).sum()
+        };
+        let Some(Standing::Ended(cause)) =
+            groups.first().map(|group| &group.standing).filter(|it| it.is_failure())
+        else {
+            return stuck;
+        };
+        let several = if groups.get(1).is_some_and(|next| next.standing.is_failure()) {
+            ", for several causes"
+        } else {
+            ""
+        };
+        let words = format!(
+            "{} of {} failed{several}",
+            number(Standing::is_failure),
+            count(number(|_| true), "task")
+        );
+        return entry(&latest, Some(*cause), words);
+    }
+
+    let mut record = records.remove(0);
+    match record.phase() {
+        Phase::Pending => stuck,
+        Phase::Active if record.job.state == "COMPLETING" => {
+            let diagnosis = written::of_job(site, &record).file?.diagnosis;
+            Standing::Ended(diagnosis.cause)
+                .is_failure()
+                .then(|| entry(&record, Some(diagnosis.cause), headline(&diagnosis)))?
+        }
+        Phase::Active => {
+            let error = running::watch(site, &record, Depth::Tail).error?;
+            entry(&record, Some(error.cause), "has an error in its log".into())
+        }
+        Phase::Finished => {
+            records.iter().for_each(|other| finished::add_accounting(&mut record, other));
+            finished::logs::recover_paths(std::slice::from_mut(&mut record));
+            let job = &record.job;
+            let looks_clean = job.state == "COMPLETED" && job.derived_exit.is_success();
+            let built = || {
+                (!looks_clean)
+                    .then(|| finished::diagnose(site, &record, finished::facts(&record), Depth::Whole))
+            };
+            let diagnosis = written::of_job(site, &record).file.map(|file| file.diagnosis).or_else(built)?;
+            let words = match (diagnosis.cause, &job.cancelled_by) {
+                (Cause::Success, _) => return None,
+                (Cause::Cancelled, Some(user)) if Some(user) != job.user.as_ref() => {
+                    format!("was cancelled by {user}")
+                }
+                // Users know of the jobs that they cancelled themselves.
+                (Cause::Cancelled, _) if diagnosis.rule != "slurm.dependency" => return None,
+                _ => headline(&diagnosis),
+            };
+            entry(&record, Some(diagnosis.cause), words)
+        }
+    }
+}
+
+/// The jobs that Slurm no longer knows, from the files within reach.
+fn forgotten(site: &Site, known: &HashSet<u32>, days: u32) -> Vec<Entry> {
+    use std::os::unix::fs::MetadataExt;
+    let mut found: BTreeMap<u32, (Entry, usize)> = BTreeMap::new();
+    let mut seen = HashSet::new();
+    for place in site.general_places(None) {
+        for item in fs::read_dir(&place).into_iter().flatten().flatten() {
+            let name = item.file_name().to_string_lossy().into_owned();
+            let Some(id) = name.strip_prefix("job-").and_then(|rest| rest.strip_suffix(".diagnosis")) else {
+                continue;
+            };
+            let Some(number) = id.split('_').next().and_then(|number| number.parse().ok()) else { continue };
+            let is_recent = |time| {
+                Timestamp::now().since(Timestamp::from(time)) < Millis::minutes(u64::from(days) * 1440)
+            };
+            let wanted = |metadata: fs::Metadata| {
+                metadata.uid() == site.uid && metadata.modified().is_ok_and(is_recent)
+            };
+            if known.contains(&number) || !item.metadata().is_ok_and(wanted) || !seen.insert(id.to_string()) {
+                continue;
+            }
+            let file = written::search(std::slice::from_ref(&place), id, None).file;
+            let Some(file) = file.filter(|file| Standing::Ended(file.diagnosis.cause).is_failure()) else {
+                continue;
+            };
+            let (job, cause) = (file.diagnosis.job.clone().unwrap_or_default(), Some(file.diagnosis.cause));
+            let (name, words) = (job.name.unwrap_or_default(), headline(&file.diagnosis));
+            let new = Entry { id: number.to_string(), name, when: None, state: job.state, cause, words };
+            let (entry, tasks) = found.entry(number).or_insert((new, 0));
+            (entry.when, *tasks) = (entry.when.max(Some(file.modified)), *tasks + 1);
+            if id.contains('_') {
+                entry.words = format!("{} failed", count(*tasks, "task"));
+            }
+        }
+    }
+    found.into_values().map(|(entry, _)| entry).collect()
+}

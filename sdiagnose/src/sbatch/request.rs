@@ -1,0 +1,94 @@
+//! What a job's options add up to.
+
+use super::{Setting, value};
+use crate::fit::NO_TIME_LIMIT;
+use record::{Bytes, MemoryRequest, Millis, Request};
+
+/// `M`, `M:S`, `H:M:S`, `D-H`, `D-H:M` or `D-H:M:S`, rounded up to minutes.
+pub fn time(text: &str) -> Option<Millis> {
+    if ["unlimited", "infinite", "-1"].contains(&text.to_lowercase().as_str()) {
+        return Some(NO_TIME_LIMIT);
+    }
+    let (days, clock) = text.split_once('-').map_or((None, text), |(days, clock)| (Some(days), clock));
+    let number = |part: &str| part.parse::<u32>().ok().map(u64::from);
+    let parts: Vec<u64> = clock.split(':').map(number).collect::<Option<_>>()?;
+    let units: &[u64] = match (days, parts.len()) {
+        (_, 4..) => return None,
+        (None, 1 | 2) => &[60, 1],
+        _ => &[3600, 60, 1],
+    };
+    let seconds = days.map_or(Some(0), number)? * 86_400
+        + parts.iter().zip(units).map(|(part, unit)| part * unit).sum::<u64>();
+    Some(if seconds == 0 { NO_TIME_LIMIT } else { Millis::minutes(seconds.div_ceil(60)) })
+}
+
+/// A whole number of MiB, or of the unit that follows.
+pub fn size(text: &str) -> Option<Bytes> {
+    let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let unit = unit.to_lowercase();
+    let is_unit = unit.is_empty() || unit.get(1..).is_some_and(|rest| ["", "b", "ib"].contains(&rest));
+    gather::slurm::parse::size(text).filter(|_| is_unit && !digits.is_empty())
+}
+
+/// The request, and the most nodes that it may be spread over.
+pub fn request(settings: &[Setting]) -> (Request, Option<u32>) {
+    let text = |name| value(settings, name).filter(|text| !text.is_empty()).map(String::from);
+    let number = |name| value(settings, name)?.parse::<u32>().ok().filter(|&number| number > 0);
+    let range = value(settings, "nodes").map(|text| text.split_once('-').unwrap_or((text, text)));
+    let (nodes, max_nodes) =
+        range.map_or((None, None), |(least, most)| (least.parse().ok(), most.parse().ok()));
+    let per_node = number("ntasks-per-node");
+    let tasks = number("ntasks").or(per_node.map(|tasks| tasks.saturating_mul(nodes.unwrap_or(1))));
+    let all_tasks = tasks.or(nodes).unwrap_or(1);
+    // Of the three forms, the one that is given last wins.
+    let memory = settings.iter().rev().find_map(|setting| {
+        let form = match setting.name.as_str() {
+            "mem" => MemoryRequest::PerNode,
+            "mem-per-cpu" => MemoryRequest::PerCpu,
+            "mem-per-gpu" => MemoryRequest::PerGpu,
+            _ => return None,
+        };
+        Some(size(setting.value.as_ref()?).map(form))
+    });
+    let per_task = text("gpus-per-task").and_then(|gpus| {
+        let (model, count) = gpus.split_at(gpus.rfind(':').map_or(0, |at| at + 1));
+        Some(format!("{model}{}", count.parse::<u32>().ok()?.saturating_mul(all_tasks)))
+    });
+    let request = Request {
+        partition: text("partition"),
+        account: text("account"),
+        qos: text("qos"),
+        reservation: text("reservation"),
+        constraint: text("constraint"),
+        nodes,
+        tasks,
+        // Beside --ntasks it is only a ceiling.
+        tasks_per_node: per_node.map(|per_node| per_node.min(all_tasks)),
+        cpus_per_task: number("cpus-per-task"),
+        cpus: Some(all_tasks.saturating_mul(number("cpus-per-task").unwrap_or(1))),
+        memory: memory.flatten(),
+        gpus: text("gpus").or(per_task),
+        gres: text("gpus-per-node").map(|gpus| format!("gpu:{gpus}")).or(text("gres")),
+        // With --time-min, Slurm lowers the limit as far as that to let the job run.
+        time_limit: value(settings, "time-min").or(value(settings, "time")).and_then(time),
+    };
+    (request, max_nodes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_and_sizes_are_read_in_each_of_slurms_forms() {
+        let minutes = ["90", "2:30", "1:02:00", "1-2", "1-2:03", "1-02:03:01"]
+            .map(|text| time(text).unwrap().0 / 60_000);
+        assert_eq!(minutes, [90, 3, 62, 1560, 1563, 1564]);
+        assert_eq!(
+            [time("0"), time("2h"), time("1:2:3:4"), time("")],
+            [Some(NO_TIME_LIMIT), None, None, None]
+        );
+        assert_eq!(["500", "4g", "4GB"].map(|text| size(text).unwrap().0 >> 20), [500, 4096, 4096]);
+        assert_eq!([size("1.5G"), size("4Gigs"), size("G"), size("4é")], [None; 4]);
+    }
+}

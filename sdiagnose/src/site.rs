@@ -1,0 +1,53 @@
+//! The site's settings, and who is asking from where.
+
+use diagnosis::logs::SiteRules;
+use gather::job_files::HOME_FOLDER;
+use nix::unistd::{Group, Uid, User};
+use record::Settings;
+use std::env;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+/// What needs the name service or more files is found on demand, since showing a written file needs neither.
+pub struct Site {
+    pub settings: Settings,
+    pub uid: u32,
+    rules: OnceLock<SiteRules>,
+    user: OnceLock<Option<User>>,
+}
+
+impl Site {
+    /// Faults in the settings are for the admin, who hears of them from `sdiagnose doctor` and syslog.
+    pub fn load() -> Self {
+        let (settings, _) = Settings::load(&Settings::path());
+        Self { settings, uid: Uid::current().as_raw(), rules: OnceLock::new(), user: OnceLock::new() }
+    }
+
+    pub fn rules(&self) -> &SiteRules {
+        let load = |folder| gather::rules::load(folder).0;
+        self.rules.get_or_init(|| self.settings.rules_dir.as_deref().map(load).unwrap_or_default())
+    }
+
+    fn user(&self) -> Option<&User> {
+        self.user.get_or_init(|| User::from_uid(Uid::from_raw(self.uid)).ok()?).as_ref()
+    }
+
+    pub fn user_name(&self) -> String {
+        self.user().map_or(self.uid.to_string(), |user| user.name.clone())
+    }
+
+    pub fn groups(&self) -> Vec<String> {
+        let ids = nix::unistd::getgroups().unwrap_or_default().into_iter().chain([nix::unistd::getgid()]);
+        ids.filter_map(|gid| Some(Group::from_gid(gid).ok()??.name)).collect()
+    }
+
+    /// The places for a diagnosis that do not depend on the job's paths. `owner` is the job's uid.
+    pub fn general_places(&self, owner: Option<u32>) -> Vec<PathBuf> {
+        let home = match owner.filter(|&uid| uid != self.uid) {
+            Some(uid) => User::from_uid(Uid::from_raw(uid)).ok().flatten().map(|user| user.dir),
+            None => self.user().map(|user| user.dir.clone()),
+        };
+        let places = [env::current_dir().ok(), home.map(|home| home.join(HOME_FOLDER))];
+        places.into_iter().flatten().chain(self.settings.fallback_dir.clone()).collect()
+    }
+}
