@@ -30,8 +30,23 @@ pub fn holders(slurm: &Session, asker: Asker, qos: Option<&str>) -> Vec<Holder> 
     names.into_iter().filter_map(|name| slurm.qos_limits(name, asker)).chain(accounts).collect()
 }
 
-/// The job's account, then those above it.
-pub fn accounts_of(holders: &[Holder]) -> Vec<String> {
+/// The job's account, and then those above it where a partition that admits one admits all below it.
+pub fn accounts(slurm: &Session, asker: Asker) -> Vec<String> {
+    let mut names = accounts_of(&slurm.association_limits(asker).unwrap_or_default());
+    if names.is_empty() {
+        names.extend(asker.account.map(String::from));
+    }
+    if slurm.release() < Some((23, 2)) {
+        names.truncate(1);
+    }
+    names
+}
+
+pub fn are_enforced(slurm: &Session) -> bool {
+    slurm.setting("AccountingStorageEnforce").is_some_and(|kinds| kinds.contains("limits"))
+}
+
+fn accounts_of(holders: &[Holder]) -> Vec<String> {
     let names = holders.iter().filter_map(|holder| match &holder.owner {
         Owner::UserIn(name) | Owner::Account(name) => Some(name.clone()),
         Owner::Qos(_) => None,

@@ -14,6 +14,7 @@ use gather::slurm::{JobRecord, Phase, Session};
 use record::{Millis, Timestamp};
 use serde_json::json;
 use std::collections::{BTreeMap, HashSet};
+use std::os::unix::fs::MetadataExt;
 use std::process::ExitCode;
 use std::{cmp::Reverse, fs};
 
@@ -52,13 +53,15 @@ pub fn run(site: &Site, slurm: &Session, days: u32, json: bool) -> ExitCode {
     }
     accounted.retain(|record| record.phase() == Phase::Finished);
     let mut jobs: BTreeMap<u32, Vec<JobRecord>> = BTreeMap::new();
+    let mut known = HashSet::new();
     for record in current.unwrap_or_default().into_iter().chain(accounted) {
+        known.insert(record.array_id().unwrap_or(record.job.id.number));
         // The first component runs the script, and the others wait and end with it.
         if record.component.is_none_or(|(_, offset)| offset == 0) {
             jobs.entry(record.array_id().unwrap_or(record.job.id.number)).or_default().push(record);
         }
     }
-    let mut entries = forgotten(site, &jobs.keys().copied().collect(), days);
+    let mut entries = forgotten(site, &known, days);
     let mut jobs: Vec<(u32, Vec<JobRecord>)> = jobs.into_iter().collect();
     jobs.sort_by_cached_key(|(id, records)| Reverse((records.iter().filter_map(recency).max(), *id)));
     entries
@@ -90,10 +93,15 @@ pub fn run(site: &Site, slurm: &Session, days: u32, json: bool) -> ExitCode {
     let mut page = Page::new(&summary);
     let row = |entry: &Entry| {
         let when = entry.when.map_or(entry.state.to_lowercase(), clock);
-        let cause = entry.cause.map(|cause| cause.to_string()).unwrap_or_default();
-        [entry.id.clone(), shorten(&entry.name, 16), when, cause, shorten(&entry.words, 80)]
+        let cause = entry.cause.filter(|cause| *cause != Cause::Unknown).map(|cause| format!(" ({cause})"));
+        [
+            entry.id.clone(),
+            shorten(&entry.name, 16),
+            when,
+            shorten(&entry.words, 80) + &cause.unwrap_or_default(),
+        ]
     };
-    page.table(["Job", "name", "ended", "cause", ""], &entries.iter().map(row).collect::<Vec<_>>());
+    page.table(["Job", "name", "ended", "what is wrong"], &entries.iter().map(row).collect::<Vec<_>>());
     page.section("Notes").paragraphs(&notes);
     if let Some(first) = entries.first() {
         page.section("").wrapped("", &format!("More: sdiagnose {}", first.id));
@@ -202,7 +210,6 @@ fn entry(site: &Site, slurm: &Session, id: u32, mut records: Vec<JobRecord>) -> 
 
 /// The jobs that Slurm no longer knows, from the files within reach.
 fn forgotten(site: &Site, known: &HashSet<u32>, days: u32) -> Vec<Entry> {
-    use std::os::unix::fs::MetadataExt;
     let mut found: BTreeMap<u32, (Entry, usize)> = BTreeMap::new();
     let mut seen = HashSet::new();
     for place in site.general_places(None) {

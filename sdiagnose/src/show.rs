@@ -54,12 +54,7 @@ fn job(site: &Site, slurm: &Session, wanted: &Wanted) -> Result<Answer, Trouble>
             }));
             return Ok(finished::with_canceller(slurm, file));
         }
-        // Accounting does not find a task by its index unless it has started.
-        let with_tasks = |found: Vec<JobRecord>| match wanted.part {
-            Part::Task(_) if found.is_empty() => slurm.accounted(&wanted.number.to_string()),
-            _ => Ok(found),
-        };
-        accounting = slurm.accounted(&id).and_then(with_tasks).map(|found| records = found);
+        accounting = slurm.accounted(&id).map(|found| records = found);
     }
 
     let is_array =
@@ -80,7 +75,8 @@ fn job(site: &Site, slurm: &Session, wanted: &Wanted) -> Result<Answer, Trouble>
     };
     let mut answers = chosen.into_iter().map(answer).collect::<Result<Vec<Answer>, Trouble>>()?;
     match answers.len() {
-        0 => Err(missing(site, slurm, wanted, current.as_ref().err(), accounting)),
+        0 => component_file(site, wanted)
+            .ok_or_else(|| missing(site, slurm, wanted, current.as_ref().err(), accounting)),
         1 => Ok(answers.remove(0)),
         _ => {
             let (texts, parts): (Vec<String>, Vec<Value>) =
@@ -89,6 +85,14 @@ fn job(site: &Site, slurm: &Session, wanted: &Wanted) -> Result<Answer, Trouble>
             Ok(Answer { text: texts.join("\n\n"), json })
         }
     }
+}
+
+/// A component's file is named after its own id, which follows those of the components before it.
+fn component_file(site: &Site, wanted: &Wanted) -> Option<Answer> {
+    let Part::Component(offset) = wanted.part else { return None };
+    let id = wanted.number.checked_add(offset)?.to_string();
+    let file = written::search(&site.general_places(None), &id, None).file?;
+    file.diagnosis.notes.iter().any(|note| note.contains("heterogeneous job")).then(|| file.answer())
 }
 
 fn choose(record: &JobRecord, &Wanted { number, ref part }: &Wanted) -> Option<JobRecord> {

@@ -71,7 +71,12 @@ pub struct Association {
 impl Session {
     /// Accounting's records under this id, with their steps. None on a cluster without accounting.
     pub fn accounted(&self, id: &str) -> Result<Vec<JobRecord>, Error> {
-        self.sacct(&["--allusers", "--jobs", id])
+        let found = self.sacct(&["--allusers", "--jobs", id])?;
+        match id.split_once('_') {
+            // A task that never started is found only among all of its array's.
+            Some((array, _)) if found.is_empty() => self.accounted(array),
+            _ => Ok(found),
+        }
     }
 
     /// Without their steps.

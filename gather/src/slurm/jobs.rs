@@ -3,7 +3,7 @@
 use super::parse::{self, Fields};
 use super::{Error, Session, StepUse, indices};
 use diagnosis::facts::SlurmJob;
-use record::{ArrayTask, Bytes, JobId, Timestamp};
+use record::{ArrayTask, Bytes, JobId, Millis, Timestamp};
 use std::collections::BTreeMap;
 
 /// Amounts by Slurm's name for a resource, such as `cpu` or `gres/gpu`. Sizes are in MiB.
@@ -27,6 +27,7 @@ pub struct JobRecord {
     pub start: Option<Timestamp>,
     pub end: Option<Timestamp>,
     pub deadline: Option<Timestamp>,
+    pub time_min: Option<Millis>,
     pub priority: Option<u64>,
     pub dependency: Option<String>,
     /// Known where the job asked for an exact number of nodes, or a range.
@@ -70,6 +71,7 @@ impl JobRecord {
             start: time("StartTime"),
             end: time("EndTime"),
             deadline: time("Deadline"),
+            time_min: fields.get("TimeMin").and_then(parse::duration),
             priority: fields.value("Priority"),
             dependency: fields.value("Dependency"),
             max_nodes: fields.get("NumNodes").and_then(|range| range.split_once('-')?.1.parse().ok()),

@@ -106,7 +106,7 @@ impl Session {
     pub fn test_submission(&self, arguments: &[String]) -> Result<Printed, Error> {
         let client = self.client(self.patience * BUSY)?;
         let mut command = Command::new(client.bin_dir.join("sbatch"));
-        command.arg("--test-only").args(arguments).env("SLURM_TIME_FORMAT", "%s");
+        command.arg("--test-only").args(arguments);
         client.finish(command)
     }
 }

@@ -145,7 +145,9 @@ fn example(site: &Site, slurm: &Session, array: u32, group: &Group, page: &mut P
         page.wrapped("  ", &diagnosis.summary);
         page.paragraphs(&diagnosis.happened);
         page.evidence(&diagnosis.evidence[..diagnosis.evidence.len().min(2)]);
-        page.advice(&diagnosis.advice);
+        let mut advice = diagnosis.advice.clone();
+        advice.iter_mut().take(1).for_each(|first| first.text.insert_str(0, "What to do: "));
+        page.advice(&advice);
     };
     let first = group.members.first();
     let record = first.and_then(|task| task.record.as_ref()).map(|record| record.task(group.indices[0]));

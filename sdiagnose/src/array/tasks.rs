@@ -10,6 +10,8 @@ use std::{fmt, fs, thread};
 
 /// Most of the time goes in waiting for a network file system.
 const READERS: usize = 8;
+/// In a larger array, a task that has no diagnosis file is judged by the end of its log.
+const FEW: usize = 100;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Standing {
@@ -73,16 +75,17 @@ pub fn merge(mut records: Vec<JobRecord>) -> Vec<Member> {
 
 /// Diagnoses the tasks that have ended, without asking Slurm.
 pub fn group(site: &Site, mut members: Vec<Member>) -> Vec<Group> {
+    let depth = if members.len() > FEW { Depth::Tail } else { Depth::Whole };
     let share = members.len().div_ceil(READERS).max(1);
     thread::scope(|scope| {
         for part in members.chunks_mut(share) {
-            scope.spawn(|| part.iter_mut().for_each(|member| diagnose(site, member)));
+            scope.spawn(|| part.iter_mut().for_each(|member| diagnose(site, member, depth)));
         }
     });
     sort(members)
 }
 
-fn diagnose(site: &Site, member: &mut Member) {
+fn diagnose(site: &Site, member: &mut Member, depth: Depth) {
     let Some(record) = member.record.as_ref().filter(|record| record.phase() != Phase::Pending) else {
         return;
     };
@@ -90,8 +93,7 @@ fn diagnose(site: &Site, member: &mut Member) {
     let ended = record.phase() == Phase::Finished;
     if member.diagnosis.is_none() && (ended || record.job.state == "COMPLETING") {
         let file = written::of_job(site, &record).file.map(|file| file.diagnosis);
-        let built =
-            || ended.then(|| finished::diagnose(site, &record, finished::facts(&record), Depth::Whole));
+        let built = || ended.then(|| finished::diagnose(site, &record, finished::facts(&record), depth));
         member.diagnosis = file.or_else(built);
     }
 }

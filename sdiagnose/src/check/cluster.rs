@@ -2,24 +2,22 @@
 
 use super::submission::{self, Verdict};
 use super::{Problem, Severity};
-use crate::change::Change;
-use crate::clock::ahead;
+
 use crate::fit::{self, Misfit, Need};
-use crate::page::{advice, listed};
+use crate::page::advice;
 use crate::quota;
 use crate::sbatch::{self, Setting};
 use crate::site::Site;
-use gather::slurm::cluster::{self, PartitionInfo};
+use gather::slurm::cluster::PartitionInfo;
 use gather::slurm::limits::{Asker, Holder};
-use gather::slurm::{Association, Error, Session, Tres};
-use record::{MemoryRequest, Millis, Request, Timestamp};
+use gather::slurm::{Association, Error, Session};
 
-struct Job<'a> {
-    slurm: &'a Session,
+pub(super) struct Job<'a> {
+    pub slurm: &'a Session,
     settings: &'a [Setting],
-    need: Need,
+    pub need: Need,
     /// Slurm's words, if it would refuse the job.
-    refusal: Option<String>,
+    pub refusal: Option<String>,
 }
 
 pub fn check(
@@ -36,9 +34,9 @@ pub fn check(
     }
     let partitions = slurm.partitions()?;
     let (request, max_nodes) = sbatch::request(settings);
-    let (refusal, routed, start) = match submission::test(slurm, settings)? {
-        Verdict::Accepted { partition, start } => (None, partition, start),
-        Verdict::Refused(words) => (Some(words), None, None),
+    let (refusal, routed) = match submission::test(slurm, settings)? {
+        Verdict::Accepted { partition } => (None, partition),
+        Verdict::Refused(words) => (Some(words), None),
     };
     // A site's own rules may send the job to another partition than the one it names.
     let named = request
@@ -58,10 +56,7 @@ pub fn check(
         account: request.account.as_deref(),
         partition: names.split(',').next().unwrap_or_default(),
     };
-    let mut accounts = quota::accounts_of(&slurm.association_limits(asker).unwrap_or_default());
-    if accounts.is_empty() {
-        accounts.extend(request.account.clone());
-    }
+    let accounts = quota::accounts(slurm, asker);
     let associations = slurm.associations(&user);
     let association = associations
         .iter()
@@ -81,25 +76,11 @@ pub fn check(
 
     let mut problems = job.unknown_names(&partitions, &names, &associations, association);
     problems.extend(job.misfits(&own, &partitions));
-    if own.len() == 1
-        && slurm.setting("AccountingStorageEnforce").is_some_and(|kinds| kinds.contains("limits"))
-    {
+    if own.len() == 1 && quota::are_enforced(slurm) {
         problems.extend(job.over_quota(&holders));
     }
     let explained = problems.iter().any(|problem| problem.severity == Severity::Error);
     problems.extend(job.refused(explained));
-    if problems.is_empty()
-        && let Some(start) = start
-    {
-        let when = if start.since(Timestamp::now()) < Millis::minutes(1) {
-            "at once".into()
-        } else {
-            format!("by {}", ahead(start))
-        };
-        notes.push(format!(
-            "Slurm would accept the job in partition {names}, and estimates that it could start {when}."
-        ));
-    }
     Ok(problems)
 }
 
@@ -115,7 +96,7 @@ fn default_qos(association: &Association) -> Option<String> {
 
 impl Job<'_> {
     /// The line of the option at fault, or of another that sets the same thing.
-    fn line(&self, option: &str) -> Option<usize> {
+    pub fn line(&self, option: &str) -> Option<usize> {
         let kin: &[&str] = match option {
             "mem" => &["mem", "mem-per-cpu", "mem-per-gpu"],
             "cpus-per-task" | "ntasks" | "cpu" => &["cpus-per-task", "ntasks", "ntasks-per-node"],
@@ -128,94 +109,16 @@ impl Job<'_> {
             .line
     }
 
-    fn refused_for(&self, words: &str) -> bool {
+    pub fn refused_for(&self, words: &str) -> bool {
         self.refusal.as_ref().is_some_and(|refusal| refusal.to_lowercase().contains(words))
-    }
-
-    fn unknown_names(
-        &self,
-        partitions: &[PartitionInfo],
-        names: &str,
-        all: &[Association],
-        own: Option<&Association>,
-    ) -> Vec<Problem> {
-        let request = &self.need.request;
-        let choose =
-            |rule, message: String, wrong: &str, mut valid: Vec<String>, change: fn(String) -> Change| {
-                valid.sort();
-                valid.dedup();
-                let nearest =
-                    valid.iter().min_by_key(|name| strsim::damerau_levenshtein(name, wrong)).cloned();
-                let fix = nearest.map(|name| {
-                    change(name).for_script(&format!("You may use {}. For example", listed(&valid)), request)
-                });
-                Problem::error(rule, self.line(rule), message).advise(fix)
-            };
-        let mut problems = vec![];
-        if let Some(name) = names
-            .split(',')
-            .find(|name| partitions.iter().all(|it| it.name != *name))
-            .filter(|_| self.refusal.is_some())
-        {
-            let message = if name.is_empty() {
-                "This cluster has no default partition, so the job must name one.".into()
-            } else {
-                format!("There is no partition {name}.")
-            };
-            let mut valid = self.need.alternatives(partitions);
-            if valid.is_empty() {
-                valid.extend(partitions.iter().filter(|it| !it.hidden).map(|it| it.name.clone()));
-            }
-            problems.push(choose("partition", message, name, valid, Change::Partition));
-        }
-        // Slurm stops at the first fault, so where it refuses the job the other names are looked up too.
-        let enforced = |what| {
-            self.refusal.is_some()
-                && self.slurm.setting("AccountingStorageEnforce").is_some_and(|kinds| kinds.contains(what))
-        };
-        if let Some(name) = request.account.as_ref().filter(|_| own.is_none())
-            && (self.refused_for("invalid account") || enforced("associations") && !all.is_empty())
-        {
-            let valid = all.iter().map(|it| it.account.clone()).collect();
-            problems.push(choose(
-                "account",
-                format!("The account {name} does not exist, or you are not in it."),
-                name,
-                valid,
-                Change::Account,
-            ));
-        }
-        let valid: Vec<String> = all
-            .iter()
-            .filter(|it| own.is_none_or(|own| own.account == it.account))
-            .flat_map(|it| it.qos.clone())
-            .collect();
-        if let Some(name) =
-            request.qos.as_ref().filter(|name| !valid.iter().any(|own| own.eq_ignore_ascii_case(name)))
-            && (self.refused_for("invalid qos") || enforced("qos") && !all.is_empty())
-        {
-            problems.push(choose(
-                "qos",
-                format!("The QOS {name} does not exist, or is not open to you."),
-                name,
-                valid,
-                Change::Qos,
-            ));
-        }
-        problems
     }
 
     fn misfits(&self, own: &[&PartitionInfo], all: &[PartitionInfo]) -> Vec<Problem> {
         let request = &self.need.request;
-        let stands = |misfit: &Misfit| {
-            let waived = |flag| self.need.qos.iter().any(|qos| self.slurm.qos_has_flag(qos, flag));
-            match misfit.option {
-                // Slurm is the judge of what its nodes can hold, but its test passes over a partition's rules.
-                _ if misfit.hardware => self.refusal.is_some(),
-                "time" => !waived("PartitionTimeLimit") && request.reservation.is_none(),
-                "nodes" => !waived("PartitionMaxNodes") && !waived("PartitionMinNodes"),
-                _ => true,
-            }
+        // Slurm is the judge of what its nodes can hold, but its test passes over a partition's rules.
+        let stands = |misfit: &Misfit| match misfit.hardware {
+            true => self.refusal.is_some(),
+            false => !self.need.is_exempt(self.slurm, misfit),
         };
         let found: Vec<Vec<Misfit>> =
             own.iter().map(|it| self.need.misfits(it).into_iter().filter(stands).collect()).collect();
@@ -255,7 +158,7 @@ impl Job<'_> {
         let request = &self.need.request;
         let limits = quota::measure(
             holders,
-            &least_resources(request),
+            &sbatch::least_resources(request),
             request.time_limit.filter(|&time| time != fit::NO_TIME_LIMIT),
         );
         // What is asked here is a lower bound, which cannot show that a job is too small, except in GPUs.
@@ -312,33 +215,4 @@ impl Job<'_> {
             },
         )
     }
-}
-
-fn least_resources(request: &Request) -> Tres {
-    let (nodes, cpus) = (u64::from(request.nodes.unwrap_or(1)), u64::from(request.cpus.unwrap_or(1)));
-    let per_node = request
-        .gres
-        .iter()
-        .flat_map(|gres| cluster::gpus(gres))
-        .map(|(model, count)| (model, u64::from(count) * nodes));
-    let per_job = request
-        .gpus
-        .iter()
-        .flat_map(|gpus| cluster::gpus(&format!("gpu:{gpus}")))
-        .map(|(model, count)| (model, count.into()));
-    let gpus: Option<(String, u64)> = per_job.chain(per_node).next();
-    let memory = request.memory.map(|memory| match memory {
-        MemoryRequest::PerNode(size) => (size.0 >> 20).saturating_mul(nodes),
-        MemoryRequest::PerCpu(size) => (size.0 >> 20).saturating_mul(cpus),
-        MemoryRequest::PerGpu(size) => {
-            (size.0 >> 20).saturating_mul(gpus.as_ref().map_or(1, |(_, count)| *count))
-        }
-    });
-    let mut tres = Tres::from([("node".into(), nodes), ("cpu".into(), cpus)]);
-    tres.extend(memory.map(|mib| ("mem".into(), mib)));
-    tres.extend(
-        gpus.into_iter()
-            .flat_map(|(model, count)| [("gres/gpu".into(), count), (format!("gres/gpu:{model}"), count)]),
-    );
-    tres
 }

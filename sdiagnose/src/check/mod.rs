@@ -4,6 +4,7 @@ mod cluster;
 mod directives;
 mod files;
 mod interpreter;
+mod names;
 mod shell;
 mod submission;
 mod text;

@@ -2,12 +2,10 @@
 
 use crate::sbatch::Setting;
 use gather::slurm::{Error, Session};
-use record::Timestamp;
 
 pub enum Verdict {
     Accepted {
         partition: Option<String>,
-        start: Option<Timestamp>,
     },
     /// Slurm's words.
     Refused(String),
@@ -31,11 +29,10 @@ pub fn test(slurm: &Session, settings: &[Setting]) -> Result<Verdict, Error> {
     let arguments: Vec<String> = ["--wrap=true".into()].into_iter().chain(spelt).collect();
     let printed = slurm.test_submission(&arguments)?;
     if printed.success {
-        let after = |mark: &str| printed.stderr.split_once(mark)?.1.split_whitespace().next();
-        let start = after(" to start at ")
-            .and_then(|seconds| seconds.parse::<u64>().ok())
-            .map(|seconds| Timestamp(seconds.saturating_mul(1000)));
-        return Ok(Verdict::Accepted { partition: after(" in partition ").map(String::from), start });
+        // Its start time is left aside: it counts every waiting job as if each had the cluster to itself.
+        let named =
+            printed.stderr.split_once(" in partition ").and_then(|(_, rest)| rest.split_whitespace().next());
+        return Ok(Verdict::Accepted { partition: named.map(String::from) });
     }
     if printed.stderr.contains("Unable to contact") {
         return Err(Error::TimedOut);

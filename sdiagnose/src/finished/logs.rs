@@ -36,6 +36,20 @@ fn asked_paths(submit_line: &str, folder: &Path) -> (Option<String>, Option<Stri
 /// Fills in the logs and what is to be said about them, and gives the time of the last write.
 pub fn read(record: &JobRecord, facts: &mut Facts, depth: Depth) -> Option<Timestamp> {
     let files = JobFiles::of(facts, &Patterns::default());
+    let id = record.job.id;
+    let is_shared = |path: &Path| {
+        id.array.is_some_and(|task| {
+            !names(path, task.index) && (id.number == task.job || !names(path, id.number))
+        })
+    };
+    let paths = [&files.stdout.path, &files.stderr.path];
+    // Nothing in a log that all tasks share can turn this one's success into a failure.
+    if record.job.state == "COMPLETED"
+        && id.array.is_some()
+        && paths.into_iter().flatten().all(|path| is_shared(path))
+    {
+        return None;
+    }
     let mut read = files.read_logs(depth);
     if record.job.stdout.is_none() && read.logs.is_empty() && files.has_logs() {
         let words = "Slurm no longer knows where its output went. If you do, run: sdiagnose log FILE";
@@ -52,7 +66,6 @@ pub fn read(record: &JobRecord, facts: &mut Facts, depth: Depth) -> Option<Times
     for (mut log, (path, metadata)) in read.logs.into_iter().zip(read.origins) {
         let modified = metadata.modified().ok().map(Timestamp::from);
         let has = |number: u32| names(&path, number);
-        let id = record.job.id;
         let own_name = match id.array {
             Some(task) => has(task.index) && has(task.job) || has(id.number) && id.number != task.job,
             None => has(id.number),
@@ -62,7 +75,7 @@ pub fn read(record: &JobRecord, facts: &mut Facts, depth: Depth) -> Option<Times
             read.problems.push(format!("The log {name} was written after the job ended, so it may be another job's, and was not used."));
             continue;
         }
-        log.shared = !own_name && id.array.is_some_and(|task| !has(task.index));
+        log.shared = is_shared(&path);
         last_write = last_write.max(modified);
         facts.logs.push(log);
     }

@@ -49,7 +49,7 @@ pub fn answer(site: &Site, slurm: &Session, mut record: JobRecord) -> Answer {
             let places: Vec<String> = search.places.iter().map(|place| place.display().to_string()).collect();
             let places = listed(&places).replace(" and ", " or ");
             notes.push(format!(
-                "This is made from Slurm's record: no diagnosis file was to be had in {places}."
+                "This is made from Slurm's record: there is no diagnosis file that you can use in {places}."
             ));
         }
     }
@@ -83,7 +83,13 @@ pub fn with_canceller(slurm: &Session, mut file: File) -> Answer {
 
 /// Adds what only accounting knows, once it has heard of the job's end.
 pub fn add_accounting(record: &mut JobRecord, accounted: &JobRecord) {
-    if accounted.job.id.number == record.job.id.number && accounted.phase() == Phase::Finished {
+    let is_same = match record.indices().first() {
+        Some(index) => {
+            accounted.array_id() == record.array_id() && accounted.indices().binary_search(index).is_ok()
+        }
+        None => accounted.job.id == record.job.id,
+    };
+    if is_same && accounted.phase() == Phase::Finished {
         record.job.cancelled_by = accounted.job.cancelled_by.clone();
         record.cluster = accounted.cluster.clone();
         record.set_steps(accounted.steps.clone());

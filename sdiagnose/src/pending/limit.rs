@@ -18,13 +18,10 @@ pub fn explain(case: &Case, code: &Code) -> Wait {
             && (code.key.is_empty() || limit.key == code.key)
             && limit.resource.starts_with(code.resource)
     };
-    let by_partition: Vec<Vec<Measured>> =
-        case.partitions().map(|partition| measure(case, partition, request.qos.as_deref())).collect();
-    let ruled_out = by_partition.iter().all(|all| all.iter().any(Measured::rules_out));
-    let all: Vec<Measured> = by_partition.concat();
+    let qos = request.qos.as_deref();
+    let all: Vec<Measured> = case.partitions().flat_map(|partition| measure(case, partition, qos)).collect();
     // Slurm names only the first limit in the way, and a later one may be the one that never gives.
-    let fatal = by_partition.iter().take(1).flatten().filter(|measured| ruled_out && measured.rules_out());
-    let mut fatal: Vec<Measured> = fatal.cloned().collect();
+    let mut fatal = broken(case);
     fatal.sort_by_key(|measured| !named(measured));
     if !fatal.is_empty() {
         return never(case, fatal);
@@ -51,9 +48,23 @@ pub fn explain(case: &Case, code: &Code) -> Wait {
     Wait { limits: vec![measured.clone()], ..wait }
 }
 
+/// For a job whose reason is about something else: a limit that it will run into next.
+pub fn lurking(case: &Case) -> Option<Wait> {
+    let fatal = quota::are_enforced(case.slurm).then(|| broken(case))?;
+    (!fatal.is_empty()).then(|| never(case, fatal))
+}
+
+/// The limits that rule the job out in its first partition, provided that some do in each.
+fn broken(case: &Case) -> Vec<Measured> {
+    let qos = case.record.job.request.qos.as_deref();
+    let within = |partition| measure(case, partition, qos).into_iter().filter(Measured::rules_out).collect();
+    let all: Vec<Vec<Measured>> = case.partitions().map(within).collect();
+    all.first().filter(|_| all.iter().all(|limits| !limits.is_empty())).cloned().unwrap_or_default()
+}
+
 fn measure(case: &Case, partition: &str, qos: Option<&str>) -> Vec<Measured> {
     let holders = quota::holders(case.slurm, case.asker(partition), qos);
-    quota::measure(&holders, &case.record.tres, case.record.job.request.time_limit)
+    quota::measure(&holders, &case.record.tres, case.least_time())
 }
 
 fn never(case: &Case, limits: Vec<Measured>) -> Wait {

@@ -56,6 +56,11 @@ impl Case<'_> {
         self.record.job.request.partition.as_deref().unwrap_or_default().split(',')
     }
 
+    /// With --time-min, Slurm lowers the time limit as far as that.
+    fn least_time(&self) -> Option<Millis> {
+        self.record.time_min.or(self.record.job.request.time_limit)
+    }
+
     fn user(&self) -> &str {
         self.record.job.user.as_deref().unwrap_or_default()
     }
@@ -135,9 +140,22 @@ pub fn reason(record: &JobRecord) -> String {
 /// `id` is what the advice's commands name.
 pub fn explain(site: &Site, slurm: &Session, record: &JobRecord, id: &str) -> Wait {
     let (case, reason) = (Case { site, slurm, record, id }, reason(record));
-    match code::decode(&reason) {
+    let wait = match code::decode(&reason) {
         Some(code) => limit::explain(&case, &code),
         None => reasons::explain(&case, &reason),
+    };
+    let lurking = || partition::lurking(&case).or_else(|| limit::lurking(&case));
+    match (wait.outlook != Outlook::Never).then(lurking).flatten() {
+        // Slurm has not said so yet, and an administrator may have made an exception that does not show.
+        Some(next) => {
+            Wait { headline: next.headline.replacen("can never", "will probably never", 1), ..next }
+                .say(format!(
+                    "Slurm shows one reason at a time, and for now that is {reason}: the job {}.",
+                    wait.headline
+                ))
+                .advise(wait.advice.into_iter().filter(|_| wait.outlook == Outlook::NeedsAction))
+        }
+        None => wait,
     }
 }
 

@@ -29,9 +29,8 @@ fn down_nodes(case: &Case) -> Vec<DownNode> {
     down
 }
 
-/// `down` saves asking again.
-pub fn name_down_nodes(case: &Case, wait: Wait, down: Option<Vec<DownNode>>) -> Wait {
-    let down = down.unwrap_or_else(|| down_nodes(case));
+pub fn name_down_nodes(case: &Case, wait: Wait) -> Wait {
+    let down = down_nodes(case);
     if down.is_empty() {
         return wait;
     }
@@ -92,12 +91,18 @@ fn reserved(case: &Case, reservation: &Reservation) -> Wait {
     wait.say(format!("With {limit}, the job would not end before that begins.")).advise(shorter)
 }
 
+/// The job cannot start before some of these come back.
+fn too_few(case: &Case, down: &[DownNode]) -> bool {
+    let usable = candidates(case).len().saturating_sub(down.len());
+    let needed = case.record.job.request.nodes.unwrap_or(1) as usize;
+    !down.is_empty() && (case.record.required_nodes.is_some() || usable < needed)
+}
+
 pub fn unavailable(case: &Case, reason: &str) -> Wait {
     let (down, reservation) = (down_nodes(case), in_the_way(case));
     let required = case.record.required_nodes.as_deref();
-    let usable = candidates(case).len().saturating_sub(down.len());
-    let too_few = !down.is_empty()
-        && (required.is_some() || usable < case.record.job.request.nodes.unwrap_or(1) as usize);
+
+    let too_few = too_few(case, &down);
     // Nodes are often drained during maintenance, and come back with its end.
     let under_way = reservation.as_ref().is_some_and(|it| it.maintenance && it.start <= Timestamp::now());
     let mut wait = match &reservation {
@@ -129,7 +134,7 @@ pub fn unavailable(case: &Case, reason: &str) -> Wait {
             "None of its nodes is out of service. They are in use, or kept for jobs that come first.",
         ),
     };
-    wait = name_down_nodes(case, wait, Some(down));
+    wait = name_down_nodes(case, wait);
     wait.advise(required.filter(|_| too_few).map(|_| case.update("If other nodes will do:", "ReqNodeList=")))
 }
 
@@ -151,6 +156,9 @@ pub fn reservation(case: &Case) -> Wait {
 
 /// For Priority and Resources: the ordinary wait.
 pub fn turn(case: &Case, is_next: bool) -> Wait {
+    if too_few(case, &down_nodes(case)) {
+        return unavailable(case, "");
+    }
     let (record, request) = (case.record, &case.record.job.request);
     let gpus = record.tres.get("gres/gpu").map(|&gpus| count(gpus, "GPU")).or(request.gres.clone());
     let wants = [

@@ -10,16 +10,11 @@ use gather::slurm::cluster::PartitionInfo;
 use record::MemoryRequest;
 
 fn need(case: &Case) -> Need {
-    let request = case.record.job.request.clone();
-    let holders = case.slurm.association_limits(case.asker("")).unwrap_or_default();
-    let mut accounts = quota::accounts_of(&holders);
-    if accounts.is_empty() {
-        accounts.extend(request.account.clone());
-    }
+    let request = record::Request { time_limit: case.least_time(), ..case.record.job.request.clone() };
     Need {
         max_nodes: case.record.max_nodes,
         overcommit: false,
-        accounts,
+        accounts: quota::accounts(case.slurm, case.asker("")),
         qos: request.qos.iter().cloned().collect(),
         groups: if case.record.uid == Some(case.site.uid) { case.site.groups() } else { vec![] },
         request,
@@ -36,6 +31,17 @@ fn elsewhere(case: &Case) -> Option<Advice> {
     let mut names = need(case).alternatives(&case.slurm.partitions().ok()?);
     names.retain(|name| case.partitions().all(|own| own != name));
     fit::would_fit(&names).map(|(lead, change)| case.change(&lead, &change))
+}
+
+/// For a job whose reason is about something else: a rule of its partitions that it will run into next.
+pub fn lurking(case: &Case) -> Option<Wait> {
+    let (need, partitions) = (need(case), own(case));
+    let binding = |misfit: &Misfit| {
+        ["time", "account", "qos"].contains(&misfit.option) && !need.is_exempt(case.slurm, misfit)
+    };
+    let blocked = !partitions.is_empty()
+        && partitions.iter().all(|partition| need.misfits(partition).iter().any(binding));
+    blocked.then(|| too_much(case, "", ""))
 }
 
 /// `what` is what the reason says that the job asks too much of.
@@ -108,8 +114,7 @@ fn unexplained(case: &Case, reason: &str, what: &str, partitions: &[PartitionInf
     );
     let wait = Wait::new(Outlook::Unknown, "is held back by what its partition allows or has", why);
     let wait = partitions.iter().fold(wait, |wait, partition| wait.say(fit::limits(partition)));
-    let wait =
-        if reason == "PartitionNodeLimit" { super::nodes::name_down_nodes(case, wait, None) } else { wait };
+    let wait = if reason == "PartitionNodeLimit" { super::nodes::name_down_nodes(case, wait) } else { wait };
     wait.advise(elsewhere(case)).advise([advice(
         "Compare all that it asks for with the partition:",
         [format!("scontrol show job {}", case.id)],

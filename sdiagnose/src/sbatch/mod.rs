@@ -5,7 +5,7 @@ mod request;
 mod script;
 
 pub use options::{Options, Word};
-pub use request::{request, size, time};
+pub use request::{least_resources, request, size, time};
 pub use script::{Directive, Script};
 
 /// One option, under its full name.

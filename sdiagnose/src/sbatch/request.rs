@@ -2,6 +2,7 @@
 
 use super::{Setting, value};
 use crate::fit::NO_TIME_LIMIT;
+use gather::slurm::{Tres, cluster};
 use record::{Bytes, MemoryRequest, Millis, Request};
 
 /// `M`, `M:S`, `H:M:S`, `D-H`, `D-H:M` or `D-H:M:S`, rounded up to minutes.
@@ -73,6 +74,36 @@ pub fn request(settings: &[Setting]) -> (Request, Option<u32>) {
         time_limit: value(settings, "time-min").or(value(settings, "time")).and_then(time),
     };
     (request, max_nodes)
+}
+
+/// The least that Slurm will count for the request.
+pub fn least_resources(request: &Request) -> Tres {
+    let (nodes, cpus) = (u64::from(request.nodes.unwrap_or(1)), u64::from(request.cpus.unwrap_or(1)));
+    let per_node = request
+        .gres
+        .iter()
+        .flat_map(|gres| cluster::gpus(gres))
+        .map(|(model, count)| (model, u64::from(count) * nodes));
+    let per_job = request
+        .gpus
+        .iter()
+        .flat_map(|gpus| cluster::gpus(&format!("gpu:{gpus}")))
+        .map(|(model, count)| (model, count.into()));
+    let gpus: Option<(String, u64)> = per_job.chain(per_node).next();
+    let memory = request.memory.map(|memory| match memory {
+        MemoryRequest::PerNode(size) => (size.0 >> 20).saturating_mul(nodes),
+        MemoryRequest::PerCpu(size) => (size.0 >> 20).saturating_mul(cpus),
+        MemoryRequest::PerGpu(size) => {
+            (size.0 >> 20).saturating_mul(gpus.as_ref().map_or(1, |(_, count)| *count))
+        }
+    });
+    let mut tres = Tres::from([("node".into(), nodes), ("cpu".into(), cpus)]);
+    tres.extend(memory.map(|mib| ("mem".into(), mib)));
+    tres.extend(
+        gpus.into_iter()
+            .flat_map(|(model, count)| [("gres/gpu".into(), count), (format!("gres/gpu:{model}"), count)]),
+    );
+    tres
 }
 
 #[cfg(test)]

@@ -1,8 +1,11 @@
 //! Whether a request fits a partition, and which partition it would fit.
 
+mod hardware;
+
 use crate::change::{Change, cpus_per_node};
 use crate::page::listed;
 use diagnosis::text::count;
+use gather::slurm::Session;
 use gather::slurm::cluster::{self, NodeKind, PartitionInfo};
 use record::{Bytes, MemoryRequest, Millis, Request};
 
@@ -56,6 +59,16 @@ impl Need {
         let has_gpus = |it: &PartitionInfo| it.nodes.iter().all(|kind| !kind.gpus.is_empty());
         fitting.sort_by_key(|it| (has_gpus(it), !it.is_default, it.max_time.unwrap_or(NO_TIME_LIMIT)));
         fitting.into_iter().map(|partition| partition.name.clone()).collect()
+    }
+
+    /// A QOS or a reservation can lift a partition's limits.
+    pub fn is_exempt(&self, slurm: &Session, misfit: &Misfit) -> bool {
+        let lifts = |flag| self.qos.iter().any(|qos| slurm.qos_has_flag(qos, flag));
+        match misfit.option {
+            "time" => lifts("PartitionTimeLimit") || self.request.reservation.is_some(),
+            "nodes" => lifts("PartitionMaxNodes") || lifts("PartitionMinNodes"),
+            _ => false,
+        }
     }
 
     fn barred(&self, partition: &PartitionInfo) -> Option<Misfit> {
@@ -123,110 +136,6 @@ impl Need {
         found
     }
 
-    fn too_large(&self, partition: &PartitionInfo) -> Vec<Misfit> {
-        let (request, name) = (&self.request, &partition.name);
-        let kinds: Vec<&NodeKind> = partition.nodes.iter().filter(|kind| self.has_features(kind)).collect();
-        if let (true, Some(wanted)) = (kinds.is_empty() && !partition.nodes.is_empty(), &request.constraint) {
-            let mut features: Vec<String> =
-                partition.nodes.iter().flat_map(|kind| kind.features.clone()).collect();
-            features.sort();
-            features.dedup();
-            let offered = if features.is_empty() { "none".into() } else { listed(&features) };
-            let sentence =
-                format!("No node of partition {name} has the features {wanted}; its nodes have {offered}.");
-            return vec![rule("constraint", sentence, None)];
-        }
-        let Some(most_cpus) = kinds.iter().map(|kind| kind.cpus).max() else { return vec![] };
-        let mut found = vec![];
-        let mut short = |option, asked: String, has: String, change| {
-            found.push(rule(option, format!("The job asks for {asked}, and {has}."), change));
-        };
-        let largest = |has: String| format!("the largest node of partition {name} has {has}");
-        let most_memory = kinds.iter().map(|kind| kind.memory).max().unwrap_or_default();
-        if let Some(asked) = self.node_memory().filter(|&asked| asked > most_memory) {
-            let change = Change::node_memory(most_memory, self.node_cpus(), request);
-            short(
-                "mem",
-                format!("{asked} of memory on one node"),
-                largest(most_memory.to_string()),
-                Some(change),
-            );
-        }
-        let spread = [self.max_nodes, partition.max_nodes].into_iter().flatten().min();
-        let total = |amount: &dyn Fn(&NodeKind) -> u32| -> u32 {
-            let mut sizes: Vec<u32> =
-                kinds.iter().flat_map(|kind| vec![amount(kind); kind.names.len()]).collect();
-            sizes.sort_unstable();
-            sizes.iter().rev().take(spread.map_or(usize::MAX, |nodes| nodes as usize)).sum()
-        };
-        let within = |has: u32| match spread {
-            Some(1) => largest(has.to_string()),
-            Some(nodes) => format!("{nodes} nodes of partition {name} have at most {has}"),
-            None => format!("all of partition {name} has {has}"),
-        };
-        let (cpus, all_cpus) =
-            (request.cpus.filter(|_| !self.overcommit).unwrap_or(0), total(&|kind| kind.cpus));
-        if self.node_cpus() > most_cpus {
-            let asked = format!("{} CPUs on one node", self.node_cpus());
-            short(
-                "cpus-per-task",
-                asked,
-                largest(most_cpus.to_string()),
-                Some(Change::CpusPerNode(most_cpus)),
-            );
-        } else if cpus > all_cpus {
-            short("ntasks", format!("{cpus} CPUs"), within(all_cpus), Some(Change::Cpus(all_cpus)));
-        }
-        let of_job = request.gpus.as_ref().and_then(|gpus| cluster::gpus(&format!("gpu:{gpus}")).pop());
-        for (option, (model, asked)) in
-            self.node_gpus().map(|it| ("gres", it)).into_iter().chain(of_job.map(|it| ("gpus", it)))
-        {
-            let words = count(asked, format!("{model} GPU").trim());
-            let (most, all) = (
-                kinds.iter().map(|kind| gpus(kind, &model)).max().unwrap_or(0),
-                total(&|kind| gpus(kind, &model)),
-            );
-            let mut models: Vec<String> =
-                kinds.iter().flat_map(|kind| &kind.gpus).map(|(model, _)| model.clone()).collect();
-            models.sort();
-            models.dedup();
-            models.retain(|model| !model.is_empty());
-            match option {
-                _ if asked == 0 => {}
-                _ if most == 0 && models.is_empty() => {
-                    short(option, words, format!("partition {name} has none"), None)
-                }
-                _ if most == 0 => {
-                    short(option, words, format!("partition {name} has only {}", listed(&models)), None)
-                }
-                "gres" if asked > most => short(
-                    option,
-                    words + " on one node",
-                    largest(most.to_string()),
-                    Some(Change::GpusPerNode(most)),
-                ),
-                "gpus" if asked > all => short(option, words, within(all), Some(Change::Gpus(all))),
-                _ => {}
-            }
-        }
-        let suitable: usize = kinds.iter().filter(|kind| self.suits(kind)).map(|kind| kind.names.len()).sum();
-        let nodes = request.nodes.unwrap_or(1);
-        if found.is_empty() && suitable < nodes as usize {
-            let asked = count(nodes, "node");
-            let sentence = format!(
-                "The job needs {asked} with all of its CPUs, memory, GPUs and features at once, and partition {name} has {suitable}."
-            );
-            found.push(rule("nodes", sentence, (suitable > 0).then_some(Change::Nodes(suitable as u32))));
-        }
-        found
-    }
-
-    fn suits(&self, kind: &NodeKind) -> bool {
-        kind.cpus >= self.node_cpus()
-            && self.node_memory().is_none_or(|asked| kind.memory >= asked)
-            && self.node_gpus().is_none_or(|(model, asked)| gpus(kind, &model) >= asked)
-    }
-
     fn node_cpus(&self) -> u32 {
         if self.overcommit { 1 } else { cpus_per_node(&self.request) }
     }
@@ -244,18 +153,6 @@ impl Need {
             MemoryRequest::PerGpu(size) => (size, self.node_gpus().map_or(1, |(_, count)| count)),
         };
         Some(Bytes(size.0.saturating_mul(times.into())))
-    }
-
-    /// An expression with counts or brackets is taken to be met.
-    fn has_features(&self, kind: &NodeKind) -> bool {
-        let Some(wanted) = self.request.constraint.as_deref() else { return true };
-        let has = |feature: &str| kind.features.iter().any(|own| own == feature);
-        match (wanted.contains(['&', ',']), wanted.contains('|')) {
-            _ if wanted.contains(['[', '(', '*', '!']) => true,
-            (true, true) => true,
-            (_, true) => wanted.split('|').any(has),
-            _ => wanted.split(['&', ',']).all(has),
-        }
     }
 }
 
