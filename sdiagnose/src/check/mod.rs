@@ -139,8 +139,10 @@ pub fn run(site: &Site, slurm: &Session, arguments: &Arguments, json: bool) -> E
     report(name, &script, &problems, &notes, json);
     match fault {
         _ if problems.iter().any(|problem| problem.severity == Severity::Error) => ExitCode::from(1),
-        Some(Error::TimedOut) => ExitCode::from(Kind::Unreachable as u8),
-        _ => ExitCode::SUCCESS,
+        // A machine that belongs to no cluster, such as a laptop, can still check a script.
+        None | Some(Error::NotInstalled) => ExitCode::SUCCESS,
+        Some(Error::Refused(words)) if words.contains("configuration") => ExitCode::SUCCESS,
+        Some(_) => ExitCode::from(Kind::Unreachable as u8),
     }
 }
 

@@ -94,15 +94,18 @@ pub fn ignored_directives(script: &Script) -> Vec<Problem> {
         let Some((mark, options)) = text.find('-').map(|at| text.split_at(at)) else { continue };
         let word = mark.trim_matches(|c: char| !c.is_alphabetic());
         let prefix = &mark[..mark.find(word).unwrap_or(0)];
-        let resembles = !word.contains(' ')
-            && word.len() > 4
-            && strsim::damerau_levenshtein(&word.to_uppercase(), "SBATCH") <= 1;
+        // In any case but capitals, a near miss such as "Batch" is an ordinary word.
+        let resembles = (word.eq_ignore_ascii_case("SBATCH")
+            || strsim::damerau_levenshtein(word, "SBATCH") == 1)
+            && !word.contains(' ')
+            && !mark.contains('=')
+            && options[1..].starts_with(|c: char| c == '-' || c.is_ascii_alphabetic());
         let corrected = [format!("#SBATCH {options}")];
         let ignored = |why: &str| format!("sbatch ignores this line, because {why}.");
         match prefix {
             _ if !resembles => {}
             "#" if word == "SBATCH" && line.number > command => late.push(line.number),
-            "#" if word == "SBATCH" && text.len() == line.text.len() => {}
+            "#" if line.text.starts_with("#SBATCH") => {}
             "#" if word == "SBATCH" => {
                 problems.push(
                     Problem::error(
@@ -124,6 +127,8 @@ pub fn ignored_directives(script: &Script) -> Vec<Problem> {
                     .fix("Write:", corrected),
                 );
             }
+            // Further down, $SBATCH may be a variable.
+            "$" if line.number > command => {}
             "" | "$" | "!" | "!#" if word == "SBATCH" => {
                 problems.push(
                     Problem::error(

@@ -216,6 +216,9 @@ fn usage_notes(record: &JobRecord, diagnosis: &Diagnosis) -> Vec<String> {
         notes
             .push(format!("It used {used} of CPU time, of the {available} that its cores could have given."));
     }
+    if let (Some(used), Some(Millis(0))) = (job.cpu_time, job.run_time) {
+        notes.push(format!("It ran for less than a second, and used {used} of CPU time."));
+    }
     if record.steps.is_empty() {
         notes.push("Slurm's accounting has no figures for its use of memory and CPU.".into());
     } else if diagnosis.resources.as_ref().is_some_and(|resources| resources.memory_used_bytes.is_some()) {

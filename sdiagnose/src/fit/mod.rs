@@ -50,14 +50,17 @@ impl Need {
         found
     }
 
-    /// The open partitions that it fits, the default one and those with the shortest limit first.
+    /// The open partitions that it fits, the best first: GPU partitions only for GPU jobs, then the default one.
     pub fn alternatives(&self, partitions: &[PartitionInfo]) -> Vec<String> {
         let open =
             |it: &&PartitionInfo| it.state == "UP" && !it.hidden && !it.restricted && !it.nodes.is_empty();
         let mut fitting: Vec<&PartitionInfo> =
             partitions.iter().filter(open).filter(|it| self.misfits(it).is_empty()).collect();
         let has_gpus = |it: &PartitionInfo| it.nodes.iter().all(|kind| !kind.gpus.is_empty());
-        fitting.sort_by_key(|it| (has_gpus(it), !it.is_default, it.max_time.unwrap_or(NO_TIME_LIMIT)));
+        let wants_gpus = self.node_gpus().is_some() || self.request.gpus.is_some();
+        fitting.sort_by_key(|it| {
+            (has_gpus(it) != wants_gpus, !it.is_default, it.max_time.unwrap_or(NO_TIME_LIMIT))
+        });
         fitting.into_iter().map(|partition| partition.name.clone()).collect()
     }
 

@@ -200,7 +200,7 @@ fn the_list_has_the_jobs_that_need_attention_and_no_others() {
     let (crashed, array) = (submit("", "kill -SEGV $$"), submit("--array=0-2", "exit $SLURM_ARRAY_TASK_ID"));
     let (stuck, clean, later) =
         (submit("-t 999", "true"), submit("", "true"), submit("--begin=now+1day", "true"));
-    let (regretted, removed) = (submit("--hold", "true"), submit("--hold", "true"));
+    let (regretted, removed) = (submit("-t 999", "true"), submit("-t 999", "true"));
     regretted.admin("as otheruser scancel $JOB");
     removed.admin("scancel $JOB");
     until(&stuck, "PartitionTimeLimit");
