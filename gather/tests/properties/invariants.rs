@@ -1,0 +1,180 @@
+//! What each parser must hold to for any input at all. The fuzz targets call the same functions.
+
+use diagnosis::history::{self, Written};
+use diagnosis::logs::{self, Context, Log, Part};
+use diagnosis::report::NodeReport;
+use diagnosis::{Cause, Diagnosis, Facts, hostlist, judge, text};
+use gather::pattern::{self, Names};
+use gather::slurm::parse;
+use record::{ArrayTask, JobId, Options, Settings, StepId, WaitStatus, spool};
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+fn lossy(data: &[u8]) -> String {
+    String::from_utf8_lossy(data).into()
+}
+
+#[track_caller]
+fn assert_harmless(text: &str) {
+    let harmful = |c: char| {
+        c.is_control() && c != '\n' || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    assert!(!text.contains(harmful), "{text:?}");
+}
+
+/// Nothing from the job can forge a header line or reach the terminal, and the JSON says the same.
+#[track_caller]
+fn assert_sound(diagnosis: &Diagnosis) {
+    let text = diagnosis.to_string();
+    assert_harmless(&text);
+    let causes: Vec<&str> = text.lines().filter(|line| line.starts_with("Cause:")).collect();
+    assert_eq!(causes, [format!("Cause:  {} ({})", diagnosis.cause, diagnosis.confidence)], "{text}");
+    let json: serde_json::Value = serde_json::from_str(&diagnosis.to_json()).unwrap();
+    assert_eq!(json["cause"], diagnosis.cause.to_string());
+}
+
+pub fn host_list(data: &[u8]) {
+    let hosts = hostlist::expand(&lossy(data));
+    assert!(hosts.len() <= 100_000);
+    let names = || hosts.iter().map(String::as_str);
+    hostlist::brief(names());
+    let is_a_name =
+        |name: &str| name.len() < 64 && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+    if names().all(is_a_name) {
+        let again = hostlist::expand(&hostlist::fold(names()));
+        assert_eq!(again.iter().collect::<BTreeSet<_>>(), hosts.iter().collect());
+    }
+}
+
+pub fn output_pattern(data: &[u8]) {
+    let id = JobId { number: 9, array: Some(ArrayTask { job: 7, index: 3 }) };
+    let work_dir = Path::new("/work");
+    let names = |id| Names { id, job_name: "name", user: "user", node: "n1", attempt: 0, work_dir };
+    let text = OsStr::from_bytes(data);
+    let path = pattern::expand(text, &names(id));
+    assert!(path.is_absolute() && path.as_os_str().len() <= 6 + data.len() * 5, "{path:?}");
+    if !data.contains(&b'%') && !data.contains(&b'\\') {
+        assert_eq!(path, work_dir.join(text));
+    }
+    if pattern::is_shared(text, id) {
+        let sibling = JobId { number: 19, array: Some(ArrayTask { job: 7, index: 13 }) };
+        assert_eq!(path, pattern::expand(text, &names(sibling)));
+    }
+}
+
+pub fn scontrol(data: &[u8]) {
+    let text = lossy(data);
+    assert!(parse::down_nodes(&text).len() <= text.lines().count());
+    let partition = parse::partition(&text);
+    for job in parse::jobs(&text).take(3) {
+        let facts = Facts {
+            id: job.id,
+            name: job.name.clone(),
+            exit: job.exit,
+            request: job.request.clone(),
+            partition: Some(partition.clone()),
+            slurm: Some(job),
+            ..Facts::default()
+        };
+        assert_sound(&Diagnosis::of_job(&facts, judge(&facts)));
+    }
+}
+
+pub fn quantity(data: &[u8]) {
+    let text = lossy(data);
+    let shown = [
+        parse::size(&text).map(|size| size.to_string()),
+        parse::duration(&text).map(|time| time.to_string()),
+        parse::total_cpus(&text).map(|count| count.to_string()),
+        parse::exit_status(&text).map(|status| status.to_string()),
+    ];
+    for figure in shown.into_iter().flatten() {
+        assert!(figure.starts_with(|c: char| c.is_ascii_digit()), "{text:?} gave {figure}");
+    }
+}
+
+pub fn options(data: &[u8]) {
+    match lossy(data).parse::<Options>() {
+        Ok(options) => {
+            assert_ne!(options.requested, options.off);
+            assert_eq!(options.to_string().parse(), Ok(options));
+        }
+        Err(why) => assert_harmless(&why),
+    }
+}
+
+pub fn settings(data: &[u8]) {
+    let text = lossy(data);
+    let (settings, problems) = Settings::parse(&text);
+    assert!((1..=300).contains(&settings.deadline.as_secs()));
+    let folders = [settings.fallback_dir, settings.rules_dir, settings.slurm_bin_dir];
+    assert!(folders.iter().flatten().all(|folder| folder.is_absolute()));
+    for problem in problems {
+        let line = problem.strip_prefix("line ").and_then(|rest| rest.split(':').next()?.parse().ok());
+        assert!(line.is_some_and(|line| (1..=text.split('\n').count()).contains(&line)), "{problem}");
+    }
+}
+
+pub fn spool_record(data: &[u8]) {
+    let Ok(record) = spool::parse(data) else { return };
+    assert_eq!(spool::parse(&serde_json::to_vec(&record).unwrap()).as_ref(), Ok(&record));
+    let facts = Facts {
+        id: record.job,
+        name: record.name.clone(),
+        request: record.request.clone(),
+        nodes: vec!["n1".into()],
+        reports: vec![NodeReport::new("n1", std::slice::from_ref(&record))],
+        batch: Some(record).filter(|record| record.step == StepId::BATCH),
+        ..Facts::default()
+    };
+    assert_sound(&Diagnosis::of_job(&facts, judge(&facts)));
+}
+
+pub fn written_diagnosis(data: &[u8]) {
+    let text = lossy(data);
+    let Some(written) = Written::parse(&text) else { return };
+    let earlier =
+        Written { attempt: written.attempt.wrapping_sub(1), ended: "FAILED".into(), ..written.clone() };
+    assert!(history::insert(&text, earlier.clone()).contains(&earlier.into_lines()[0]));
+    written.into_lines().iter().for_each(|line| assert_harmless(line));
+}
+
+pub fn cleaned_text(data: &[u8]) {
+    let raw = lossy(data);
+    let clean = text::clean(&raw);
+    assert_harmless(&clean);
+    assert!(!clean.contains('\n'));
+    assert_eq!(text::clean(&clean), clean.trim_end());
+    assert!(text::shorten(&clean, 9).chars().count() <= 10);
+    assert_eq!(shlex::split(&text::quote(&raw)), Some(vec![clean]));
+}
+
+/// The first byte chooses how the job ended.
+pub fn log(data: &[u8]) {
+    let Some((ending, bytes)) = data.split_first() else { return };
+    let endings = [None, Some(0), Some(1 << 8), Some(127 << 8), Some(137 << 8), Some(11), Some(6), Some(9)];
+    let exit = endings[usize::from(*ending) % endings.len()].map(WaitStatus);
+    let parts = vec![Part { first_line: Some(1), bytes: bytes.into() }];
+    let logs = [Log { name: "job.out".into(), parts, ..Log::default() }];
+    let context = Context { exit, ..Context::default() };
+    let finding = logs::explain(&logs, &context);
+    assert_eq!(finding, logs::explain(&logs, &context));
+    assert!(finding.cause != Cause::Success || exit.is_none_or(WaitStatus::is_success));
+    let lines = bytes.split(|&byte| byte == b'\n').count() as u64;
+    assert!(
+        finding.evidence.iter().filter_map(|item| item.line).all(|line| (1..=lines).contains(&line)),
+        "{finding:?}"
+    );
+    assert_sound(&Diagnosis::new("The job", finding, &Default::default()));
+}
+
+pub fn kernel_log(data: &[u8]) {
+    let text = lossy(data);
+    let entries = gather::kernel::parse(&text);
+    assert!(entries.len() <= text.lines().count());
+    // The log grows while it is read, and what comes later changes nothing.
+    let longer = format!("{text}\n6,1,1,-;eth0: link up\n");
+    assert_eq!(gather::kernel::parse(&longer).len(), entries.len());
+}
