@@ -141,6 +141,9 @@ fn settings_and_rules_are_checked() {
     let rules = settings(r#"rules_dir = "/etc/slurm/rules""#);
     fault_after(&rules).has("rules_dir /etc/slurm/rules cannot be read");
     healthy_after(&format!("{rules}; mkdir rules")).has("ok rules");
+    let rule = r#"'[[rule]]' 'id = "site.x"' 'cause = "segfault"' 'patterns = ["unclosed ("]'"#;
+    fault_after(&format!("{rules}; mkdir rules; printf '%s\\n' {rule} >rules/site.toml"))
+        .has("FAULT rules /etc/slurm/rules/site.toml: line ");
 }
 
 #[test]

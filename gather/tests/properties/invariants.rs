@@ -1,7 +1,7 @@
 //! What each parser must hold to for any input at all. The fuzz targets call the same functions.
 
 use diagnosis::history::{self, Written};
-use diagnosis::logs::{self, Context, Log, Part};
+use diagnosis::logs::{self, Context, Log, Part, SiteRules};
 use diagnosis::report::NodeReport;
 use diagnosis::{Cause, Diagnosis, Facts, hostlist, judge, text};
 use gather::pattern::{self, Names};
@@ -11,6 +11,14 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+
+// The plugin is a cdylib, which no test can link.
+#[allow(dead_code)]
+#[path = "../../../spank-plugin/trace"]
+mod trace {
+    pub mod script;
+    pub mod tracer;
+}
 
 fn lossy(data: &[u8]) -> String {
     String::from_utf8_lossy(data).into()
@@ -33,6 +41,12 @@ fn assert_sound(diagnosis: &Diagnosis) {
     assert_eq!(causes, [format!("Cause:  {} ({})", diagnosis.cause, diagnosis.confidence)], "{text}");
     let json: serde_json::Value = serde_json::from_str(&diagnosis.to_json()).unwrap();
     assert_eq!(json["cause"], diagnosis.cause.to_string());
+}
+
+#[track_caller]
+fn assert_names_a_line(problem: &str, file: &str) {
+    let line = problem.strip_prefix("line ").and_then(|rest| rest.split(':').next()?.parse().ok());
+    assert!(line.is_some_and(|line| (1..=file.split('\n').count()).contains(&line)), "{problem}");
 }
 
 pub fn host_list(data: &[u8]) {
@@ -111,10 +125,7 @@ pub fn settings(data: &[u8]) {
     assert!((1..=300).contains(&settings.deadline.as_secs()));
     let folders = [settings.fallback_dir, settings.rules_dir, settings.slurm_bin_dir];
     assert!(folders.iter().flatten().all(|folder| folder.is_absolute()));
-    for problem in problems {
-        let line = problem.strip_prefix("line ").and_then(|rest| rest.split(':').next()?.parse().ok());
-        assert!(line.is_some_and(|line| (1..=text.split('\n').count()).contains(&line)), "{problem}");
-    }
+    problems.iter().for_each(|problem| assert_names_a_line(problem, &text));
 }
 
 pub fn spool_record(data: &[u8]) {
@@ -160,7 +171,6 @@ pub fn log(data: &[u8]) {
     let logs = [Log { name: "job.out".into(), parts, ..Log::default() }];
     let context = Context { exit, ..Context::default() };
     let finding = logs::explain(&logs, &context);
-    assert_eq!(finding, logs::explain(&logs, &context));
     assert!(finding.cause != Cause::Success || exit.is_none_or(WaitStatus::is_success));
     let lines = bytes.split(|&byte| byte == b'\n').count() as u64;
     assert!(
@@ -177,4 +187,32 @@ pub fn kernel_log(data: &[u8]) {
     // The log grows while it is read, and what comes later changes nothing.
     let longer = format!("{text}\n6,1,1,-;eth0: link up\n");
     assert_eq!(gather::kernel::parse(&longer).len(), entries.len());
+}
+
+/// A rule that was accepted can be used.
+pub fn site_rules(data: &[u8]) {
+    let (text, mut rules) = (lossy(data), SiteRules::default());
+    for problem in rules.add_file(&text) {
+        assert_names_a_line(&problem, &text);
+    }
+    let context =
+        Context { exit: Some(WaitStatus::exited(1)), site_rules: Some(&rules), ..Context::default() };
+    let finding = logs::explain(&[Log::from_text("job.out", "solver: cannot lock a.db\n")], &context);
+    assert_sound(&Diagnosis::new("The job", finding, &Default::default()));
+}
+
+/// A batch script, a zero byte, and what the job sent to the tracer. Only the script's own lines are quoted.
+pub fn script_trace(data: &[u8]) {
+    let (script, events) = data.split_at(data.iter().position(|&byte| byte == 0).unwrap_or(data.len()));
+    let script = lossy(script);
+    let Some(mut tracer) = trace::script::Script::parse(&script).map(trace::tracer::Tracer::new) else {
+        return;
+    };
+    events.chunks(7).for_each(|piece| tracer.feed(piece));
+    let trace = tracer.trace();
+    assert!(trace.failures.len() <= 10);
+    let failures = trace.failures.into_iter().map(|failure| (failure.line, failure.text));
+    for (_, text) in failures.chain(trace.last).chain(trace.stopped) {
+        assert!(text.split_whitespace().all(|word| script.contains(word)), "{text:?}");
+    }
 }

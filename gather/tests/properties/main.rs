@@ -37,5 +37,7 @@ hold_for_damaged_samples!(
     written_diagnosis,
     cleaned_text,
     log,
-    kernel_log
+    kernel_log,
+    site_rules,
+    script_trace
 );
