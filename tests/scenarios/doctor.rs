@@ -168,7 +168,7 @@ fn slurm_under_opt_is_found_or_the_setting_is_offered() {
     doctor(&cluster).has("FAULT commands").has(setting);
     cluster.submit("", "exit 3").diagnosis().has(not_found);
 
-    cluster.root(&format!("echo '{setting}' >/etc/slurm/diagnose.toml"));
+    cluster.root(&format!("echo '{setting}' >>/etc/slurm/diagnose.toml"));
     doctor(&cluster).has("0 faults");
     cluster.submit("", "exit 3").diagnosis().lacks(not_found);
 }

@@ -13,6 +13,8 @@ use std::{env, fmt, fs};
 
 /// Where slurmd keeps the files that a configless controller sent.
 const CONFIGLESS: &str = "/run/slurm/conf";
+/// Longer than the MessageTimeout that Slurm has by default, so that its own reason is shown.
+const PATIENCE: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub struct Release(pub u32, pub u32);
@@ -52,7 +54,7 @@ impl Host {
         let mut host =
             Self { conf, settings, settings_path, settings_problems, slurmd, client: None, release: None };
         let bin_dir = host.epilog_bin_dir().or_else(|| Some(scontrol?.parent()?.into()));
-        host.client = bin_dir.map(|bin_dir| Client { bin_dir, timeout: Duration::from_secs(5) });
+        host.client = bin_dir.map(|bin_dir| Client { bin_dir, timeout: PATIENCE });
         let version = (host.slurmd.as_ref().and_then(|slurmd| output_of(slurmd, "-V")))
             .or_else(|| host.client.as_ref()?.run("scontrol", &["--version"]).ok());
         host.release = version.and_then(|version| {
@@ -112,7 +114,7 @@ pub fn installed(folder: &str, name: &str) -> Option<PathBuf> {
 }
 
 pub fn output_of(program: &Path, argument: &str) -> Option<String> {
-    Client { bin_dir: program.parent()?.into(), timeout: Duration::from_secs(5) }
+    Client { bin_dir: program.parent()?.into(), timeout: PATIENCE }
         .run(program.file_name()?.to_str()?, &[argument])
         .ok()
 }
