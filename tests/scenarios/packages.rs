@@ -1,4 +1,4 @@
-//! The packages and `make install`, put on a real cluster whose /usr and /var are private overlays.
+//! The packages and `make install`, put on a real cluster whose system folders are private overlays.
 
 use scenarios::{Cluster, Setup, Text};
 use std::path::{Path, PathBuf};
@@ -7,7 +7,7 @@ use std::{env, fs};
 
 const EPILOG: &str = "libexec/slurm-diagnose/slurm-diagnose-epilog";
 const OVERLAYS: &str = r#"rm /run/product/*
-    for top in usr var; do
+    for top in usr var/{lib,log,cache,spool}; do
       mkdir -p /run/overlay/$top/{upper,work}
       mount -t overlay -o lowerdir=/$top,upperdir=/run/overlay/$top/upper,workdir=/run/overlay/$top/work none /$top
     done"#;
@@ -32,7 +32,7 @@ fn bare_cluster(prefix: &str, plugstack: &str) -> Cluster {
     let setup = Setup::default().env("CLUSTER_NODES", "1").file("pre.sh", OVERLAYS);
     let cluster = setup.slurm(&format!("Epilog={prefix}/{EPILOG}")).file("plugstack.conf", plugstack).start();
     // Nothing below may reach the host's own /usr or package database.
-    assert_eq!(cluster.root("stat -fc %T /usr /var/lib | uniq"), "overlayfs");
+    assert_eq!(cluster.root("stat -fc %T /usr /var/{lib,spool} | uniq"), "overlayfs");
     cluster
 }
 
