@@ -46,14 +46,18 @@ fn pattern_table(number: usize, rule: &Checked) -> String {
 }
 
 fn rule_literal(number: usize, rule: &Written) -> String {
-    let Written { cause, role, weight, hidden, certain, general, survivable, cluster, lines, .. } = rule;
-    let until =
-        rule.until.as_ref().map_or("None".into(), |end| format!("Some(Pattern::fixed({end:?}, \"\"))"));
+    let Written {
+        cause, role, weight, hidden, certain, general, specific, survivable, cluster, lines, ..
+    } = rule;
+    let pattern = |source| format!("Some(Pattern::plain({source:?}))");
+    let [until, details] =
+        [&rule.until, &rule.details].map(|source| source.as_ref().map_or("None".into(), pattern));
     let [id, headline, says, advice, paste] =
         [&rule.id, &rule.headline, &rule.says, &rule.advice, &rule.paste].map(|words| text(words));
     format!(
         "Rule {{ id: {id}, cause: Cause::{:?}, role: Role::{role:?}, weight: Weight::{weight:?}, \
          hidden: Hidden::{hidden:?}, certain: {certain}, general: {general}, survivable: {survivable}, \
+         specific: {specific}, details: {details}, \
          cluster: {cluster}, site: false, patterns: Cow::Borrowed(&PATTERNS_{number}), lines: {lines}, \
          until: {until}, headline: {headline}, says: {says}, advice: {advice}, paste: {paste} }},\n",
         cause.unwrap_or_default()

@@ -59,16 +59,19 @@ fn yields_to_status(failures: &Failures, root: usize, by_status: &Finding, conte
         Cause::Success => false,
         Cause::Unknown => match context.exit {
             Some(_) => hit.cause() == Cause::Unknown,
-            None => hit.warning,
+            None => {
+                hit.warning
+                    && (hit.rule.weight == Weight::Weak
+                        || !failures.hits[failures.hits.len() - 1].place.is_within(2, None))
+            }
         },
         cause if cause == hit.cause() => false,
         Cause::OutOfMemory | Cause::OutputUnwritable => true,
         _ if hit.weight == Weight::Slurm => false,
         _ if !failures.is_at_end(root) || is_survivable(hit) => true,
         Cause::Abort => hit.is_symptom() && hit.rule.is_vague(),
-        Cause::Killed => {
-            !is_telling(hit) && !matches!(hit.cause(), Cause::Cancelled | Cause::ProgramError) || hit.warning
-        }
+        // A launcher that stops the other tasks passes on their signal.
+        Cause::Killed => !is_telling(hit) && !failures.hits[root..].iter().any(Hit::is_symptom),
         _ => !is_telling(hit) && (hit.rule.weight == Weight::Weak || hit.is_symptom()),
     }
 }

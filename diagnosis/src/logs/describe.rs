@@ -15,7 +15,11 @@ pub fn finding(failures: &Failures, root: usize, context: &Context) -> Finding {
     let rule = hit.rule;
     // The caller would have had the kernel's word if it had killed for memory.
     let unexplained_kill = hit.is_symptom() && rule.cause == Cause::OutOfMemory && context.request.is_some();
-    let cause = if unexplained_kill { Cause::Killed } else { rule.cause };
+    let cause = match rule.cause {
+        _ if unexplained_kill => Cause::Killed,
+        Cause::FileNotFound if python::was_starting_a_program(hit) => Cause::CommandNotFound,
+        cause => cause,
+    };
     let mut finding = Finding::new(cause, confidence(failures, root), &*rule.id);
     let (meaning, remedy) = advice::usual(cause);
     let words =
@@ -97,12 +101,14 @@ fn quote_root(finding: &mut Finding, failures: &Failures, root: usize) {
         evidence.quote.truncate(frame.rows_up.min(2));
         finding.evidence.push(evidence);
     }
-    let trail = if python::is_exception(hit) && hit.found.group("message").is_some() || lead > 0 {
-        0
-    } else {
-        hit.extent
-    };
-    let evidence = hit.place.quote(lead, trail.min(LONGEST_QUOTE));
+    let complete = python::is_exception(hit) && !hit.line.whole.ends_with(':') || lead > 0;
+    let next = failures.hits[root + 1..]
+        .iter()
+        .find(|next| next.is_symptom())
+        .and_then(|next| hit.place.rows_to(&next.place));
+    let trail =
+        if complete { 0 } else { hit.extent.min(next.map_or(usize::MAX, |rows| rows.saturating_sub(1))) };
+    let evidence = hit.quote(lead, trail.min(LONGEST_QUOTE));
     if hit.rule.is_vague() && !hit.is_symptom() && hit.rule.says.is_empty() {
         let following = hit.place.after().take(hit.extent).map(|line| line.message().to_owned());
         let message = hit
@@ -127,14 +133,21 @@ fn add_chain(finding: &mut Finding, failures: &Failures, root: usize) {
     let mut causes = vec![hit.cause()];
     let mut effects = Vec::new();
     for (number, other) in failures.hits.iter().enumerate() {
-        let reported = other.is_symptom() && !other.warning || is_telling(other);
+        let reported =
+            other.is_symptom() && !other.warning && other.rule.id != python::TRACEBACK || is_telling(other);
         let ordered = std::ptr::eq(other.place.log, hit.place.log);
         let close = failures.are_close(root, number);
         let follows =
             (number > root || !ordered) && (other.is_symptom() && close || explains(hit, other, close));
         let known = causes.contains(&other.cause())
             && (!other.rule.is_vague() || !effects.is_empty() || other.line.message() == hit.line.message());
-        if number != root && reported && follows && !known && !hit.holds(other) && effects.len() < 2 {
+        if number != root
+            && reported
+            && follows
+            && !known
+            && (other.is_symptom() || !hit.holds(other))
+            && effects.len() < 2
+        {
             causes.push(other.cause());
             effects.push(effect(other));
             finding.evidence.push(labelled(other, "what followed"));
@@ -154,14 +167,14 @@ fn add_chain(finding: &mut Finding, failures: &Failures, root: usize) {
 }
 
 fn labelled(hit: &Hit, statement: &str) -> Evidence {
-    Evidence { statement: Some(statement.into()), ..hit.place.quote(0, 0) }
+    Evidence { statement: Some(statement.into()), ..hit.quote(0, 0) }
 }
 
 /// Completes "As a result, ...".
 fn effect(hit: &Hit) -> String {
     let named = fill(advice::named_headline(hit.cause()), &hit.found, |text| shorten(text, 80));
     match hit.cause() {
-        _ if hit.is_symptom() && hit.rule.is_vague() => "what had started it reported the failure".into(),
+        _ if hit.is_symptom() && hit.rule.is_vague() => "its launcher reported a failure".into(),
         Cause::OutOfMemory | Cause::Killed | Cause::Cancelled if hit.is_symptom() => {
             "its processes were stopped".into()
         }

@@ -5,24 +5,38 @@ use super::python::{self, Traceback};
 use super::rules::{Hidden, Pattern, Weight};
 use super::weigh::{Failures, is_telling};
 use super::{Log, line::Forms};
+use crate::Cause;
 
 static RECOVERY: Pattern = Pattern::plain(
-    r"(?i)\b(?:retry|retrying|retried|trying again|attempt \d|recover(?:ed|ing)|resum(?:ed|ing)|f[ae]ll(?:ing|s)? ?back|continuing|carrying on|skipp(?:ed|ing)|ignor(?:ed|ing)|handled|caught|non-?fatal|harmless|expected (?:error|failure|exception)|as expected|optional|instead|passed)\b",
+    r"(?i)\b(?:retry|retrying|retried|trying again|attempt \d|recover(?:ed|ing)|resum(?:ed|ing)|f[ae]ll(?:ing|s)? ?back|continuing|carrying on|skipp(?:ed|ing)|ignor(?:ed|ing)|handled|caught|non-?fatal|harmless|expected (?:error|failure|exception)|as expected|optional|instead)\b",
 );
 static LOGGED: Pattern =
-    Pattern::plain(r"\b(?:ERROR|WARNING|WARN|INFO|DEBUG)\b|(?i:\bfailed\b|\bcould not\b|\berror\b)");
+    Pattern::plain(r"\b(?:ERROR|WARNING|WARN)\b|(?i:\bfailed\b|\bcould not\b|\b(?:error|exception)\b.*:$)");
+/// A line from another log, as grep prints it.
+static QUOTED: Pattern = Pattern::plain(r"^\S+\.(?:out|err|log|txt|[oe]\d+):");
+/// A script's shell begins with the script's name. A bare `sh` is a program's probe for a tool.
+static FROM_SCRIPT: Pattern = Pattern::plain(r"^\S+: ");
+static FROM_PROBE: Pattern = Pattern::plain(r"^(?:\S*/)?(?:ba|da|k)?sh: ");
 /// What a script prints after its last real command.
 static WRAP_UP: Pattern = Pattern::plain(
-    r"(?i)\b(?:done|finish(?:ed)?|complete[d]?|end(?:ed|ing)?|exit(?:ing|ed)?|bye|elapsed|clean(?:ing)? ?up|job|runtime|halted)\b|^(?:real|user|sys)\s|\d\d:\d\d:\d\d|^(?:Calls|In addition):",
+    r"(?i)\b(?:done|finish(?:ed)?|complete[d]?|end(?:ed|ing)?|exit(?:ing|ed)?|bye|elapsed|clean(?:ing)? ?up|job|runtime|halted)\b|^(?:real|user|sys)\s|\d\d:\d\d:\d\d|^(?:Calls|In addition|Last command):",
 );
 
 /// The last hit which shows that a job failed although it exited 0.
 pub fn last_failure(failures: &Failures, logs: &[Log]) -> Option<usize> {
     failures.hits.iter().enumerate().rposition(|(number, hit)| match hit.hidden {
         Hidden::Never => false,
-        Hidden::Anywhere => true,
+        Hidden::Anywhere => hit.weight == Weight::Slurm || stopped_a_command(hit),
         Hidden::AtEnd => failures.is_at_end(number) && ended_the_work(&failures.hits[number..], logs),
     })
+}
+
+fn stopped_a_command(hit: &Hit) -> bool {
+    let message = hit.line.message();
+    let missing = matches!(hit.cause(), Cause::CommandNotFound | Cause::ModuleNotFound);
+    let foreign = QUOTED.is_match(message)
+        || missing && (FROM_PROBE.is_match(message) || !FROM_SCRIPT.is_match(message));
+    !foreign && !hit.place.after().take(hit.extent + 2).any(|line| RECOVERY.is_match(&line.whole))
 }
 
 /// `hits` begins with the one in question.
@@ -46,7 +60,7 @@ fn ended_the_work(hits: &[Hit], logs: &[Log]) -> bool {
                 .is_some_and(|start| (start..=start + other.extent).contains(&rows))
         };
         hits.iter().take(100).any(|other| {
-            within(other) && (other.rule.id != python::EXCEPTION || other.place.row == hit.place.row + rows)
+            within(other) && (!python::is_exception(other) || other.place.row == hit.place.row + rows)
         })
     };
     let following: Vec<Forms> = hit
@@ -58,7 +72,7 @@ fn ended_the_work(hits: &[Hit], logs: &[Log]) -> bool {
         .collect();
     let others =
         logs.iter().filter(|log| !std::ptr::eq(*log, hit.place.log)).filter_map(|log| log.last_lines(20));
-    let recovered = following.iter().any(|line| RECOVERY.is_match(&line.whole))
+    let recovered = hit.place.after().any(|line| !is_debris(&line) && RECOVERY.is_match(&line.whole))
         || others.flat_map(|tail| tail.quote).any(|line| RECOVERY.is_match(&line));
     !handled && !recovered && following.iter().filter(|line| !WRAP_UP.is_match(line.message())).count() <= 1
 }

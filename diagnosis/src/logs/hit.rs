@@ -11,6 +11,8 @@ static DEBRIS: Pattern = Pattern::plain(
     r"^(?:\s\s|\s?(?:at|from) |\s?[^A-Za-z0-9]*$|\s?(?:#\d|\[ ?\d+\]|File '|frame #|Traceback|During handling|The above exception|\.\.\. \d+ more))|0x[0-9a-f]{4}|\b[0-9A-F]{16}\b",
 );
 
+const LEAD_IN: usize = 160;
+
 #[derive(Clone)]
 pub struct Place<'a> {
     pub log: &'a Log,
@@ -85,8 +87,13 @@ pub struct Hit<'a> {
 }
 
 impl<'a> Hit<'a> {
-    pub fn new(rule: &'a Rule, found: Match, place: Place<'a>, line: Forms) -> Self {
+    pub fn new(rule: &'a Rule, mut found: Match, place: Place<'a>, line: Forms) -> Self {
         let extent = extent(rule, &place);
+        let details = rule
+            .details
+            .as_ref()
+            .and_then(|details| place.after().take(extent).find_map(|line| line.find(details)));
+        found.add_groups(details.unwrap_or_default());
         Self {
             rule,
             found,
@@ -105,7 +112,6 @@ impl<'a> Hit<'a> {
         if self.rule.role == Role::Cause {
             self.weight = self.weight.max(Weight::Fatal);
         }
-        self.hidden = self.hidden.max(banner.hidden);
         self.extent = self.extent.max(extent(banner, &self.place));
         self.banner = Some((banner, found));
     }
@@ -116,6 +122,16 @@ impl<'a> Hit<'a> {
 
     pub fn is_symptom(&self) -> bool {
         self.rule.role == Role::Symptom
+    }
+
+    /// A very long line is quoted from just before the match.
+    pub fn quote(&self, before: usize, after: usize) -> Evidence {
+        let mut evidence = self.place.quote(before, after);
+        let excess = self.found.start.saturating_sub(LEAD_IN / 2);
+        if let Some(line) = evidence.quote.get_mut(before).filter(|_| self.found.start > LEAD_IN) {
+            *line = std::iter::once('…').chain(line.chars().skip(excess)).collect();
+        }
+        evidence
     }
 
     /// Whether `other` is part of this message.

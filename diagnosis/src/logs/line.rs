@@ -66,6 +66,12 @@ pub struct Forms {
 impl Forms {
     pub fn of(raw: &[u8]) -> Self {
         let mut whole = shown(raw).replace(['"', '`', '‘', '’', '“', '”'], "'").replace('\u{a0}', " ");
+        // A child's output, as Python prints a string or bytes.
+        if whole.contains('\\') {
+            whole = [r"\xe2\x80\x98", r"\xe2\x80\x99", r"\'"]
+                .iter()
+                .fold(whole, |text, mark| text.replace(mark, "'"));
+        }
         let unwrapped = [("'''", "'''"), ("'''", ""), ("", "'''"), ("**", "**"), ("'", "'")].iter().find_map(
             |(open, close)| {
                 let inside = whole.strip_prefix(open)?.strip_suffix(close)?;

@@ -5,6 +5,8 @@ use super::rules::Pattern;
 
 /// The rule that matches an exception's last line.
 pub const EXCEPTION: &str = "python.exception";
+/// The rule that matches a traceback's first line.
+pub const TRACEBACK: &str = "python.traceback";
 const DEEPEST: usize = 400;
 
 static FRAME: Pattern =
@@ -70,4 +72,10 @@ pub fn are_chained(first: &Hit, second: &Hit) -> bool {
         line.whole.contains("the above exception") || line.whole.contains("The above exception")
     };
     first.place.after().take(rows.min(6)).any(link)
+}
+
+/// `subprocess` reports a missing program as a missing file.
+pub fn was_starting_a_program(hit: &Hit) -> bool {
+    let innermost = || Traceback::above(&hit.place).frames.into_iter().next()?.function;
+    is_exception(hit) && innermost().is_some_and(|function| function == "_execute_child")
 }

@@ -4,6 +4,7 @@ use super::Log;
 use super::hit::{Hit, Place};
 use super::index::Index;
 use super::line::{self, Forms};
+use super::python::TRACEBACK;
 use super::rules::{Hidden, Match, Pattern, Role, Rule, Weight};
 use super::weigh::WENT_ON;
 use std::collections::HashMap;
@@ -21,6 +22,7 @@ const KEPT: usize = 200;
 static WARNING: Pattern = Pattern::plain(
     r"(?i:\bwarn(?:ing)?s?\b|\bnotice\b|\bnote:|\[(?:info|debug)\b|\b(?:info|debug):)|\b(?:INFO|DEBUG)\b|[a-z]Warning\b|^\[?[WI]\d{4} |^\[?[WI] ",
 );
+static ERROR: Pattern = Pattern::plain(r"\b(?:ERROR|FATAL)\b|: [EF] |\b[A-Z][a-z]+[A-Za-z]*Error: ");
 static FRAME: Pattern = Pattern::plain(r"^File '.*', line \d+");
 
 type Triggers<'a> = Index<'a, (&'a Rule, &'a Pattern)>;
@@ -118,7 +120,13 @@ impl<'a> Scanner<'a> {
             }
             let Some(hit) = self.judge_line(&place) else { continue };
             match hit.rule.role {
-                Role::Noise => silent_until = Some(place.row + hit.extent),
+                Role::Noise => {
+                    silent_until = Some(place.row + hit.extent);
+                    // Noise that begins inside a traceback takes the traceback's first line with it.
+                    hits.pop_if(|last| {
+                        hit.extent > 0 && last.rule.id == TRACEBACK && last.place.row + 1 == place.row
+                    });
+                }
                 _ if hit.weight > Weight::Weak => alert_until = at + AFTERMATH,
                 _ => {}
             }
@@ -172,32 +180,46 @@ impl<'a> Scanner<'a> {
         if let Some((veto, found)) = vetoes.find_map(find) {
             return Some(Hit::new(veto, found, place.clone(), forms));
         }
-        if forms.indented().starts_with("  ")
+        // A traceback quotes a line of source under each frame.
+        if rule.role != Role::Noise
+            && forms.indented().starts_with("  ")
             && place.before().next().is_some_and(|line| FRAME.is_match(line.message()))
         {
             return None;
         }
-        let label = WARNING.find(forms.message()).filter(|label| label.start + label.length <= found.start);
+        let warning = is_warning(forms.message(), &found);
         let mut hit = Hit::new(rule, found, place.clone(), forms);
         if rule.role == Role::Noise {
             return Some(hit);
         }
+        hit.hidden = matches.iter().map(|(rule, _)| rule.hidden).max().unwrap_or_default();
         let banner = matches
             .into_iter()
             .find(|(rule, _)| rule.role == Role::Cause && rule.is_vague() && rule.weight > Weight::Weak);
         if let Some((banner, found)) = banner {
             hit.announce(banner, found);
         }
-        if label.is_some() && !rule.site && rule.weight != Weight::Slurm {
+        if warning && !rule.site && rule.weight != Weight::Slurm {
             (hit.weight, hit.hidden, hit.warning) = (Weight::Weak, Hidden::Never, true);
         }
         Some(hit)
     }
 }
 
+/// A wrapper may log a child's errors as information, so the label nearest to the match counts.
+fn is_warning(message: &str, found: &Match) -> bool {
+    WARNING.find(message).is_some_and(|label| {
+        let end = label.start + label.length;
+        end <= found.start
+            && !message
+                .get(end..(found.start + 6).min(message.len()))
+                .is_some_and(|between| ERROR.is_match(between))
+    })
+}
+
 /// Of the rules that match one line, the most specific speaks for it.
 fn precedence(rule: &Rule, found: &Match) -> impl Ord + use<> {
-    let specific = (!rule.is_vague(), !rule.general, rule.weight, rule.role == Role::Cause, rule.certain);
+    let specific = (!rule.is_vague(), rule.weight, !rule.general, rule.role == Role::Cause, rule.certain);
     (rule.site, rule.role == Role::Noise, specific, found.length, rule.id.clone())
 }
 

@@ -2,7 +2,7 @@
 //!
 //! It starts from the last failure, and steps back to an earlier one whenever that explains it.
 
-use super::hit::Hit;
+use super::hit::{Hit, Place};
 use super::rules::{Role, Weight};
 use crate::Cause::{self, *};
 
@@ -22,6 +22,7 @@ pub struct Failures<'a> {
 impl<'a> Failures<'a> {
     pub fn new(mut hits: Vec<Hit<'a>>) -> Self {
         hits.retain(|hit| hit.rule.role != Role::Noise);
+        drop_clean_up(&mut hits);
         adopt_reasons(&mut hits);
         let (mut episodes, mut endings, mut episode) = (Vec::new(), Vec::new(), 0);
         for (number, hit) in hits.iter().enumerate() {
@@ -83,8 +84,9 @@ impl<'a> Failures<'a> {
             let (first, second) = (&self.hits[earlier], &self.hits[root]);
             let close = self.are_close(earlier, root);
             let unordered = !std::ptr::eq(first.place.log, second.place.log) && close;
+            let mutual = unordered && explains(second, first, close);
             if explains(first, second, close)
-                && !(unordered && explains(second, first, close) && !second.rule.is_vague())
+                && (!mutual || second.rule.is_vague() && !first.is_symptom() || second.is_symptom())
             {
                 root = earlier;
             }
@@ -102,8 +104,21 @@ impl<'a> Failures<'a> {
     fn by_hint(&self) -> Option<usize> {
         let ending =
             (0..self.hits.len()).filter(|&number| self.is_at_end(number) && !is_telling(&self.hits[number]));
-        let usable = ending.filter(|&number| {
+        let ending: Vec<usize> = ending.collect();
+        // Once a step has complained and failed, the files that it did not make are missing as a result.
+        let complaint =
+            ending.iter().find(|&&number| !self.hits[number].is_symptom() && !self.hits[number].warning);
+        let step_end = ending
+            .iter()
+            .find(|&number| {
+                complaint.is_some_and(|first| number > first) && self.hits[*number].cause() == Unknown
+            })
+            .copied();
+        let usable = ending.into_iter().filter(|&number| {
             let hit = &self.hits[number];
+            if hit.cause() == FileNotFound && step_end.is_some_and(|end| number > end) {
+                return false;
+            }
             !hit.warning || !hit.rule.is_vague() && !matches!(hit.cause(), FileNotFound | PermissionDenied)
         });
         usable.min_by_key(|&number| {
@@ -117,6 +132,26 @@ impl<'a> Failures<'a> {
             }
         })
     }
+}
+
+/// Once a launcher has begun to stop the other tasks, how they died says nothing.
+fn drop_clean_up(hits: &mut Vec<Hit>) {
+    let mut stopping: Option<(Place, bool)> = None;
+    hits.retain(|hit| {
+        let recent = stopping
+            .as_ref()
+            .filter(|(place, _)| place.rows_to(&hit.place).is_some_and(|rows| rows <= 2 * WENT_ON));
+        let kills = recent.is_some_and(|(_, kills)| *kills);
+        let stopped = matches!(hit.cause(), Cancelled | Killed) || kills && hit.cause() == OutOfMemory;
+        let clean_up = recent.is_some() && hit.is_symptom() && stopped;
+        // A task that merely exited may have lost a peer to the out-of-memory killer.
+        match &*hit.rule.id {
+            "mpi.aborted" | "slurm.step-cancelled" => stopping = Some((hit.place.clone(), true)),
+            "slurm.task-failed" => stopping = Some((hit.place.clone(), kills)),
+            _ => {}
+        }
+        !clean_up
+    });
 }
 
 /// A specific message inside a fatal-error banner, or just before it, is the banner's reason.
@@ -184,7 +219,7 @@ pub fn explains(first: &Hit, second: &Hit, close: bool) -> bool {
         return false;
     }
     if is_survivable(first) {
-        let sets_up = cause != CommandNotFound || first.rule.id == "shell.no-set-up-command";
+        let sets_up = cause != CommandNotFound;
         return match effect {
             CommandNotFound | FileNotFound | ModuleNotFound => close || sets_up,
             _ if follows_from_set_up(effect) => sets_up,
@@ -229,8 +264,11 @@ fn explains_message(first: &Hit, second: &Hit) -> bool {
         return false;
     }
     match cause {
-        _ if cause == effect => !(first.rule.general && !second.rule.general && adjoins(first, second)),
-        ProgramError | Unknown => {
+        _ if cause == effect => {
+            let knows_more = first.rule.general && !second.rule.general && adjoins(first, second);
+            !(knows_more || first.rule.is_vague() && second.rule.specific)
+        }
+        ProgramError | Unknown if first.rule.is_vague() => {
             matches!(effect, FileNotFound | Cancelled | MpiLaunch | Communication | Abort)
                 && !super::python::are_chained(first, second)
         }
@@ -245,6 +283,8 @@ fn explains_message(first: &Hit, second: &Hit) -> bool {
         Container | MpiLaunch | Communication | Filesystem | GpuUnavailable => {
             !matches!(effect, DiskFull | DiskQuota | ResourceLimit | OutOfMemory | GpuOutOfMemory | GpuFault)
         }
+        // Many programs cannot tell the two apart, and blame the disk.
+        DiskFull => effect != DiskQuota,
         _ => true,
     }
 }

@@ -44,12 +44,14 @@ pub struct Written {
     pub hidden: Hidden,
     pub certain: bool,
     pub general: bool,
+    pub specific: bool,
     pub survivable: bool,
     pub cluster: bool,
     pub disabled: bool,
     pub patterns: Vec<String>,
     pub lines: usize,
     pub until: Option<String>,
+    pub details: Option<String>,
     pub headline: String,
     pub says: String,
     pub advice: String,
@@ -107,13 +109,13 @@ fn check(mut rule: Written) -> Result<Checked, String> {
         return Err(why.into());
     }
     // Lines are matched with one kind of quotation mark.
-    for source in rule.patterns.iter_mut().chain(&mut rule.until) {
+    for source in rule.patterns.iter_mut().chain(&mut rule.until).chain(&mut rule.details) {
         *source = source.replace(['"', '`', '‘', '’', '“', '”'], "'");
     }
     let syntax =
         |source: &String| triggers::parse(source).map_err(|why| format!("the pattern {source}: {why}"));
-    rule.until.as_ref().map(syntax).transpose()?;
-    let (mut triggers, mut groups) = (Vec::new(), String::new());
+    rule.until.iter().chain(&rule.details).try_for_each(|source| syntax(source).map(drop))?;
+    let (mut triggers, mut groups) = (Vec::new(), rule.details.clone().unwrap_or_default());
     for source in &rule.patterns {
         let found = triggers::of(&syntax(source)?);
         // Plain noise is only tried on a few lines: those that another rule matched, or the last.

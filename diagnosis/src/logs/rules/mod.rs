@@ -26,12 +26,14 @@ pub(super) struct Rule {
     pub hidden: Hidden,
     pub certain: bool,
     pub general: bool,
+    pub specific: bool,
     pub survivable: bool,
     pub cluster: bool,
     pub site: bool,
     pub patterns: Cow<'static, [Pattern]>,
     pub lines: usize,
     pub until: Option<Pattern>,
+    pub details: Option<Pattern>,
     pub headline: Text,
     pub says: Text,
     pub advice: Text,
@@ -41,7 +43,7 @@ pub(super) struct Rule {
 impl Rule {
     /// It shows that something failed, but not what kind of thing.
     pub fn is_vague(&self) -> bool {
-        matches!(self.cause, Cause::ProgramError | Cause::Unknown)
+        matches!(self.cause, Cause::ProgramError | Cause::Unknown) && !self.specific
     }
 
     /// Noise that means nothing by itself, and only takes back another rule's match.
@@ -84,6 +86,10 @@ pub(super) struct Match {
 }
 
 impl Match {
+    pub fn add_groups(&mut self, other: Self) {
+        self.groups.extend(other.groups);
+    }
+
     pub fn group(&self, name: &str) -> Option<&str> {
         self.groups.iter().find(|(known, _)| known == name).map(|(_, text)| text.as_str())
     }

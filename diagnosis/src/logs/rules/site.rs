@@ -1,6 +1,6 @@
 //! The rules that a site adds or overrides.
 
-use super::file::{self, Checked};
+use super::file::{self, Checked, Role};
 use super::{BUILT_IN, Pattern, Rule};
 use crate::logs::line;
 use std::sync::{Arc, OnceLock};
@@ -59,8 +59,10 @@ fn build(Checked { written, triggers }: Checked) -> Result<Rule, String> {
         .zip(triggers)
         .map(|(source, triggers)| pattern(source, triggers))
         .collect();
-    let until = written.until.map(|source| pattern(source, Vec::new()));
-    if let Some(error) = patterns.iter().chain(&until).find_map(|pattern| pattern.regex().err()) {
+    let [until, details] = [written.until, written.details].map(|source| Some(pattern(source?, Vec::new())));
+    if let Some(error) =
+        patterns.iter().chain(&until).chain(&details).find_map(|pattern| pattern.regex().err())
+    {
         return Err(error.to_string());
     }
     let is_match = |example: &&String| {
@@ -81,12 +83,14 @@ fn build(Checked { written, triggers }: Checked) -> Result<Rule, String> {
         hidden: written.hidden,
         certain: written.certain,
         general: written.general,
+        specific: written.specific || written.role == Role::Cause && !written.general,
         survivable: written.survivable,
         cluster: written.cluster,
         site: true,
         patterns: patterns.into(),
         lines: written.lines,
         until,
+        details,
         headline: written.headline.into(),
         says: written.says.into(),
         advice: written.advice.into(),

@@ -49,7 +49,7 @@ fn merit(texts: &[String]) -> (usize, isize, usize) {
 /// Quotation marks and the spaces at a line's ends differ between a raw line and a matched one.
 fn usable(spellings: &[String]) -> Option<Vec<String>> {
     let longest = |text: &String| {
-        let pieces = text.split(|c: char| c == '\'' || c == '\n' || !c.is_ascii());
+        let pieces = text.split(|c: char| c == '\'' || c == '\n');
         pieces.max_by_key(|piece| piece.len()).filter(|piece| piece.len() >= SHORTEST).map(String::from)
     };
     let mut texts: Vec<String> = spellings.iter().map(longest).collect::<Option<_>>()?;
@@ -70,7 +70,7 @@ fn spellings(hir: &Hir) -> Option<Vec<String>> {
             };
             let bytes: Vec<u8> = class.iter().flat_map(|range| range.start()..=range.end()).take(5).collect();
             let text = |byte: &u8| char::from(byte.to_ascii_lowercase()).to_string();
-            (bytes.len() < 5).then(|| bytes.iter().map(text).collect())?
+            (bytes.len() < 5 && bytes.is_ascii()).then(|| bytes.iter().map(text).collect())?
         }
         HirKind::Capture(group) => spellings(&group.sub)?,
         HirKind::Repetition(optional) if (optional.min, optional.max) == (0, Some(1)) => {
