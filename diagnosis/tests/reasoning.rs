@@ -133,7 +133,7 @@ cause = "no-such-cause"
 patterns = ['anything at all']
 
 [[rule]]
-id = "shell.segfault"
+id = "shell.aborted"
 disabled = true
 
 [[rule]]
@@ -157,7 +157,7 @@ fn a_site_adds_replaces_and_disables_rules() {
     let text = shown(of("scratch server s3 is offline\nOSError: no data\n", &context));
     assert!(text.contains("s3 was down.") && text.contains("Not your job's fault"), "{text}");
     assert!(shown(of("cp: Disk quota exceeded\n", &context)).contains("Run myquota."));
-    assert_eq!(of("Segmentation fault\n", &context).cause, Cause::Unknown);
+    assert_eq!(of("Aborted\n", &context).cause, Cause::Unknown);
     assert_eq!(of("motd: line 2: news: command not found\n", &context).cause, Cause::Unknown);
 }
 

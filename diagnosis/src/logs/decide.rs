@@ -61,7 +61,7 @@ fn yields_to_status(failures: &Failures, root: usize, by_status: &Finding, conte
             Some(_) => hit.cause() == Cause::Unknown,
             None => {
                 hit.warning
-                    && (hit.rule.weight == Weight::Weak
+                    && (hit.rule.weight <= Weight::Weak
                         || !failures.hits[failures.hits.len() - 1].place.is_within(2, None))
             }
         },
@@ -72,7 +72,7 @@ fn yields_to_status(failures: &Failures, root: usize, by_status: &Finding, conte
         Cause::Abort => hit.is_symptom() && hit.rule.is_vague(),
         // A launcher that stops the other tasks passes on their signal.
         Cause::Killed => !is_telling(hit) && !failures.hits[root..].iter().any(Hit::is_symptom),
-        _ => !is_telling(hit) && (hit.rule.weight == Weight::Weak || hit.is_symptom()),
+        _ => !is_telling(hit) && (hit.rule.weight <= Weight::Weak || hit.is_symptom()),
     }
 }
 

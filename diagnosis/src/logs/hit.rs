@@ -99,7 +99,7 @@ impl<'a> Hit<'a> {
             found,
             place,
             line,
-            weight: rule.weight,
+            weight: rule.weight.max(Weight::Weak),
             hidden: rule.hidden,
             warning: false,
             extent,

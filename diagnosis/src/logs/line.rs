@@ -23,6 +23,10 @@ static PREFIX: Pattern = Pattern::plain(concat!(
     r"))+"
 ));
 
+/// A colour code as a pager or a web page shows it.
+static SPELT_COLOUR: Pattern =
+    Pattern::plain(r"(?:ESC|\^\[|\\(?:e|033|x1[bB]|u001[bB])|�|␛)?\[\d{1,2}(?:;\d{1,3})*m");
+
 /// The line that holds `at`. A progress bar's `\r` ends one too.
 pub fn around(bytes: &[u8], at: usize) -> Range<usize> {
     let (floor, ceiling) = (at.saturating_sub(REACH), bytes.len().min(at + REACH));
@@ -51,10 +55,11 @@ pub fn last_state(line: &[u8]) -> &[u8] {
 
 /// As a terminal shows it.
 pub fn shown(raw: &[u8]) -> String {
-    if raw.iter().all(|byte| (b' '..=b'~').contains(byte)) {
-        return String::from_utf8_lossy(raw.trim_ascii_end()).into_owned();
+    let mut text = String::from_utf8_lossy(raw.trim_ascii_end()).into_owned();
+    if !raw.iter().all(|byte| (b' '..=b'~').contains(byte)) {
+        text = crate::text::clean(&text);
     }
-    crate::text::clean(&String::from_utf8_lossy(raw))
+    if text.contains("[0m") || text.contains("[39m") { SPELT_COLOUR.remove(&text) } else { text }
 }
 
 /// A line in the two forms that patterns are tried on.

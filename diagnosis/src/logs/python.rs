@@ -1,6 +1,7 @@
 //! Reads the traceback around a Python exception.
 
 use super::hit::{Hit, Place};
+use super::line::{self, Forms};
 use super::rules::Pattern;
 
 /// The rule that matches an exception's last line.
@@ -13,6 +14,9 @@ static FRAME: Pattern =
     Pattern::plain(r"^File '(?<file>[^']*)', line (?<line>\d+)(?:, in (?<function>\S+))?");
 static LIBRARY: Pattern =
     Pattern::plain(r"(?:site|dist)-packages|/lib(?:64)?/python[\d.]*/|^<frozen|\.pyx$|\.pxi$");
+
+pub static ANY_EXCEPTION: Pattern =
+    Pattern::plain(r"^(?<type>(?:\w+\.)*_?[A-Z]\w*[a-z]\w*|(?:\w+\.)+\w+)(?:: (?<message>.*))?$");
 
 pub struct Frame {
     pub file: String,
@@ -61,6 +65,21 @@ impl Traceback {
     }
 }
 
+/// Where the exception stands that ends the traceback at `header`. Its class may have any name.
+pub fn exception_below(header: &Place) -> Option<usize> {
+    let mut at = header.range.end;
+    let mut lines = header.bytes[at..].split_inclusive(|&byte| byte == b'\n').take(DEEPEST);
+    at += lines.next()?.len();
+    for raw in lines {
+        let line = Forms::of(line::last_state(raw));
+        if !line.indented().starts_with("  ") {
+            return ANY_EXCEPTION.is_match(line.message()).then_some(at);
+        }
+        at += raw.len();
+    }
+    None
+}
+
 pub fn is_exception(hit: &Hit) -> bool {
     hit.banner.as_ref().is_some_and(|(rule, _)| rule.id == EXCEPTION)
 }
@@ -68,7 +87,7 @@ pub fn is_exception(hit: &Hit) -> bool {
 /// Whether `second` was raised while `first` was being handled.
 pub fn are_chained(first: &Hit, second: &Hit) -> bool {
     let rows = first.place.rows_to(&second.place).unwrap_or(0);
-    let link = |line: super::line::Forms| {
+    let link = |line: Forms| {
         line.whole.contains("the above exception") || line.whole.contains("The above exception")
     };
     first.place.after().take(rows.min(6)).any(link)

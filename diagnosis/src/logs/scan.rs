@@ -4,7 +4,7 @@ use super::Log;
 use super::hit::{Hit, Place};
 use super::index::Index;
 use super::line::{self, Forms};
-use super::python::TRACEBACK;
+use super::python::{self, TRACEBACK};
 use super::rules::{Hidden, Match, Pattern, Role, Rule, Weight};
 use super::weigh::WENT_ON;
 use std::collections::HashMap;
@@ -52,6 +52,7 @@ pub fn hits<'a>(logs: &'a [Log], rules: &[&'a Rule]) -> Vec<Hit<'a>> {
         all: index(rules, |rule| !rule.is_finish()),
         telling: long
             .then(|| index(rules, |rule| !(rule.is_finish() || rule.is_veto() || rule.is_commonplace()))),
+        exception: rules.iter().copied().find(|rule| rule.id == python::EXCEPTION),
         untriggered: vetoes
             .flat_map(|&rule| rule.patterns.iter().map(move |pattern| (rule, pattern)))
             .filter(|(_, pattern)| pattern.triggers().next().is_none())
@@ -94,6 +95,7 @@ pub fn finish<'a>(log: &'a Log, rules: &[&'a Rule]) -> Option<Hit<'a>> {
 struct Scanner<'a> {
     all: Triggers<'a>,
     telling: Option<Triggers<'a>>,
+    exception: Option<&'a Rule>,
     untriggered: Vec<(&'a Rule, &'a Pattern)>,
 }
 
@@ -103,7 +105,12 @@ impl<'a> Scanner<'a> {
         let mut hits: Vec<Hit> = Vec::new();
         let mut shapes: HashMap<u64, u8> = HashMap::new();
         let (mut at, mut alert_until, mut silent_until) = (0, 0, None);
-        while let Some(range) = self.next_line(bytes, at, alert_until) {
+        let mut exception: Option<usize> = None;
+        while let Some(range) = self
+            .next_line(&bytes[..exception.unwrap_or(bytes.len())], at, alert_until)
+            .or_else(|| Some(line::around(bytes, exception?)))
+        {
+            let raised = exception.take_if(|start| range.end >= *start).is_some();
             at = range.end + 1;
             let seen = shapes.entry(shape(&bytes[range.clone()])).or_default();
             *seen = seen.saturating_add(1);
@@ -118,7 +125,10 @@ impl<'a> Scanner<'a> {
             if silent_until.is_some_and(|row| place.row <= row) {
                 continue;
             }
-            let Some(hit) = self.judge_line(&place) else { continue };
+            let Some(hit) = self.judge_line(&place, raised) else { continue };
+            if hit.rule.id == TRACEBACK {
+                exception = python::exception_below(&place);
+            }
             match hit.rule.role {
                 Role::Noise => {
                     silent_until = Some(place.row + hit.extent);
@@ -161,7 +171,8 @@ impl<'a> Scanner<'a> {
         None
     }
 
-    fn judge_line(&self, place: &Place<'a>) -> Option<Hit<'a>> {
+    /// A traceback above may have shown that the line is a `raised` exception.
+    fn judge_line(&self, place: &Place<'a>, raised: bool) -> Option<Hit<'a>> {
         let raw = &place.bytes[place.range.clone()];
         let mut tried: Vec<(&Rule, &Pattern)> = Vec::new();
         for pair in self.all.all(line::shown(raw).as_bytes()) {
@@ -169,10 +180,14 @@ impl<'a> Scanner<'a> {
                 tried.push(pair);
             }
         }
+        tried.extend(self.exception.filter(|_| raised).map(|rule| (rule, &python::ANY_EXCEPTION)));
         let (vetoes, tried): (Vec<_>, Vec<_>) = tried.into_iter().partition(|(rule, _)| rule.is_veto());
         let forms = (!tried.is_empty()).then(|| Forms::of(raw))?;
         let find = |&(rule, pattern): &(&'a Rule, &Pattern)| Some((rule, forms.find(pattern)?));
         let mut matches: Vec<(&Rule, Match)> = tried.iter().filter_map(find).collect();
+        if !matches.iter().any(|(rule, _)| rule.role == Role::Cause && rule.is_vague()) {
+            matches.retain(|(rule, _)| rule.weight != Weight::Topic);
+        }
         matches.sort_by_key(|(rule, found)| std::cmp::Reverse(precedence(rule, found)));
         let (rule, found) = matches.first()?.clone();
         // A site's rule knows better than the built-in noise.

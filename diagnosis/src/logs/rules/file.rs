@@ -16,6 +16,8 @@ pub enum Role {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Weight {
+    /// Words that mean something only in a line which reports an error.
+    Topic,
     /// Programs also print it and carry on.
     Weak,
     #[default]

@@ -58,7 +58,7 @@ impl Rule {
 
     /// Its words are too common to mean anything in the middle of a long, quiet log.
     pub fn is_commonplace(&self) -> bool {
-        self.general && (self.is_vague() || self.weight == Weight::Weak)
+        self.weight == Weight::Topic || self.general && (self.is_vague() || self.weight == Weight::Weak)
     }
 }
 
@@ -114,6 +114,11 @@ impl Pattern {
 
     pub fn is_match(&self, line: &str) -> bool {
         self.regex().is_ok_and(|regex| regex.is_match(line.as_bytes()))
+    }
+
+    pub fn remove(&self, line: &str) -> String {
+        let rest = self.regex().map(|regex| regex.replace_all(line.as_bytes(), b""));
+        rest.map_or(line.into(), |bytes| String::from_utf8_lossy(&bytes).into_owned())
     }
 
     pub fn find(&self, line: &str) -> Option<Match> {

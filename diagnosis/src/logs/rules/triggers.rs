@@ -4,7 +4,7 @@ use regex_syntax::hir::{Class, Hir, HirKind};
 use regex_syntax::{Error, ParserBuilder};
 
 pub const SHORTEST: usize = 5;
-const MOST_SPELLINGS: usize = 48;
+const MOST_SPELLINGS: usize = 64;
 
 pub fn parse(source: &str) -> Result<Hir, String> {
     ParserBuilder::new().unicode(false).utf8(false).build().parse(source).map_err(|error| match error {
@@ -49,7 +49,7 @@ fn merit(texts: &[String]) -> (usize, isize, usize) {
 /// Quotation marks and the spaces at a line's ends differ between a raw line and a matched one.
 fn usable(spellings: &[String]) -> Option<Vec<String>> {
     let longest = |text: &String| {
-        let pieces = text.split(|c: char| c == '\'' || c == '\n');
+        let pieces = text.split(['\'', '\n']);
         pieces.max_by_key(|piece| piece.len()).filter(|piece| piece.len() >= SHORTEST).map(String::from)
     };
     let mut texts: Vec<String> = spellings.iter().map(longest).collect::<Option<_>>()?;
