@@ -154,6 +154,7 @@ fn a_staged_install_has_its_manuals_and_names_the_final_paths() {
     make("install");
     let read = |path: &str| Text::read(&stage.path().join("opt/d/share").join(path));
     read("slurm-diagnose/plugstack.conf").has("optional /opt/d/lib/slurm-diagnose/libspank_diagnose.so");
+    read("man/man1/sdiagnose.1").has(".SH NAME").has("doctor");
     read("man/man5/diagnose.toml.5").has(".SH NAME").has("fallback_dir");
     read("man/man8/slurm-diagnose-epilog.8").has("Epilog=/opt/d/libexec/");
     for script in [

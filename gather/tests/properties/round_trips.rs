@@ -3,7 +3,7 @@
 use diagnosis::history::Written;
 use diagnosis::{Diagnosis, Facts, hostlist, judge};
 use gather::pattern::{self, Names};
-use gather::slurm::parse;
+use gather::slurm::{indices, parse};
 use proptest::collection::{btree_set, vec};
 use proptest::prelude::*;
 use record::{Bytes, FORMAT, JobId, Millis, Output, Settings, StepRecord, WaitStatus, spool};
@@ -19,6 +19,12 @@ proptest! {
         let mut again = hostlist::expand(&hostlist::fold(hosts.iter().map(String::as_str)));
         again.sort();
         prop_assert_eq!(again, Vec::from_iter(hosts));
+    }
+
+    #[test]
+    fn any_set_of_array_indices_folds_and_expands(set in btree_set(0..40u32, 1..40), stride in 1..9u32) {
+        let list: Vec<u32> = set.iter().map(|index| index * stride).collect();
+        prop_assert_eq!(indices::expand(&indices::fold(&list)), Some(list));
     }
 
     #[test]

@@ -46,13 +46,6 @@ pub fn check(host: &Host) -> Vec<Check> {
         None => {}
     }
     checks.extend(time_out(host));
-    if host.conf.mentions("PrologFlags", "RunInJob") {
-        checks.push(Check::warning(
-            "epilog",
-            "with PrologFlags=RunInJob Slurm gives the Epilog no exit codes, so a job that never started may look clean",
-            "drop RunInJob if nothing else needs it",
-        ));
-    }
     checks
 }
 
