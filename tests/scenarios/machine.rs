@@ -28,7 +28,7 @@ fn a_real_quota() {
     cluster.root("setquota -u jobuser 0 2048 0 10 disk");
     let fallback = cluster.home().join(".slurm-diagnose");
     cluster
-        .submit_in(&disk, "", "head -c 5M /dev/zero >big")
+        .submit_in(&disk, "", "dd if=/dev/zero of=big bs=1k oflag=sync 2>/dev/null")
         .diagnosis_in(&fallback)
         .is("disk-quota")
         .has("2 MiB of 2 MiB quota")
@@ -86,7 +86,7 @@ fn helpers_that_cannot_be_killed_are_capped() {
 #[test]
 #[ignore = "needs a disposable machine"]
 fn an_unkillable_step_is_the_clusters_fault() {
-    let cluster = disposable(Setup::default().slurm("UnkillableStepTimeout=10\nMessageTimeout=2"));
+    let cluster = disposable(Setup::default().slurm("UnkillableStepTimeout=10"));
     let disk = ext4(&cluster, "", "");
     cluster.root("fsfreeze -f disk");
     let job = cluster.submit("--output=/dev/null", &format!("touch ready; exec touch {}/x", disk.display()));

@@ -14,6 +14,12 @@ pub struct Job<'a> {
 impl Job<'_> {
     /// Waits until the job has left the queue, which is after its epilogs.
     pub fn wait(&self) -> &Self {
+        // Polling with squeue would take most of an emulated machine's time, so it is left for the end.
+        let entry = format!("JobId={} ", self.id.split(['_', '+']).next().unwrap());
+        eventually(&format!("job {} to end", self.id), || {
+            let ended = fs::read(self.cluster.dir.join("ended")).unwrap_or_default();
+            String::from_utf8_lossy(&ended).contains(&entry).then_some(())
+        });
         self.cluster.root(&format!(
             "while [ -n \"$(squeue -h -j {} 2>/dev/null)\" ]; do sleep ${{POLL_SECONDS:-.25}}; done",
             self.id
