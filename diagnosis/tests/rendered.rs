@@ -108,6 +108,14 @@ fn stuck_at_the_time_limit() {
 }
 
 #[test]
+fn nothing_is_claimed_about_activity_that_was_not_seen() {
+    let mut facts = timed_out(|_| (2.0, 0.0));
+    facts.nodes.push("n3".into());
+    let text = rendered(&facts);
+    assert!(!text.contains("busy to the end") && !text.contains("idle since"), "{text}");
+}
+
+#[test]
 fn success() {
     insta::assert_snapshot!(rendered(&facts(
         WaitStatus::SUCCESS,

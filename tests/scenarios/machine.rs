@@ -86,13 +86,16 @@ fn helpers_that_cannot_be_killed_are_capped() {
 #[test]
 #[ignore = "needs a disposable machine"]
 fn an_unkillable_step_is_the_clusters_fault() {
-    let cluster = disposable(Setup::default().slurm("UnkillableStepTimeout=10"));
+    let cluster = disposable(Setup::default().slurm("UnkillableStepTimeout=30\nMessageTimeout=6"));
     let disk = ext4(&cluster, "", "");
     cluster.root("fsfreeze -f disk");
-    let job = cluster.submit("--output=/dev/null", &format!("touch ready; exec touch {}/x", disk.display()));
-    job.wait_for("ready").admin("until pgrep -r D touch; do sleep .2; done; scancel $JOB");
+    let job = cluster.submit(
+        "--output=/dev/null",
+        &format!("touch {}/x &\nuntil pgrep -r D touch; do sleep .2; done", disk.display()),
+    );
+
     // Newer releases hold the Epilog back until the process does end.
-    job.admin("until grep -q 'STEPD TERMINATED' n1.log; do sleep .5; done; sleep 2; fsfreeze -u disk");
+    job.admin("timeout 200 sh -c 'until grep -q STEPD.TERMINATED n1.log; do sleep 1; done' || tail n1.log; sleep 2; fsfreeze -u disk");
     job.diagnosis().is("unkillable (certain)").has("Not your job's fault");
 }
 

@@ -55,8 +55,7 @@ fn a_step_with_a_limit_of_its_own_is_told_to_raise_that() {
 
 #[test]
 fn a_time_limit_tells_busy_from_stuck() {
-    let busy =
-        cluster().submit("--cpus-per-task=32 --time=10", "touch ready; nice sh -c 'while :; do :; done'");
+    let busy = cluster().submit("--cpus-per-task=32 --time=10", "touch ready; sh -c 'while :; do :; done'");
     let stuck = cluster().submit("--time=10", "sleep 8; touch ready; sleep 600");
     let widowed = cluster()
         .submit("--time=10 --mem=60M", &format!("{}; sleep 30; touch ready; sleep 600", hog(300, 0.0)));

@@ -10,7 +10,7 @@ pub fn explain(facts: &Facts, confidence: Confidence) -> Finding {
         Some(limit) => finding.say(format!("Slurm stopped it at its time limit of {limit}.")),
         None => finding.say("Slurm stopped it at its time limit."),
     }
-    let measured = !resources::timeline(facts).cpu.is_empty();
+    let timeline = resources::timeline(facts);
     let uses_gpus = facts.request.gpus.is_some() || facts.request.gres.is_some();
     match idle_since(facts) {
         Some((since, idle)) => {
@@ -31,7 +31,8 @@ pub fn explain(facts: &Facts, confidence: Confidence) -> Finding {
             more_time(facts, &mut finding, &format!("{unless}, raise the limit:"));
         }
         None => {
-            if measured {
+            let pause = timeline.last_busy.map(|last| timeline.end.since(last));
+            if pause.is_some_and(|pause| pause.0 <= (timeline.end.since(timeline.start).0 / 20).max(2000)) {
                 finding.say("It was busy to the end.");
             }
             more_time(facts, &mut finding, "Ask for more time:");
