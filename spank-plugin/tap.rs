@@ -12,6 +12,8 @@ use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::AsFd;
 use std::sync::Arc;
 
+const MAX_UNFINISHED: usize = 16 << 10;
+
 pub struct Tap(Arc<PipeWriter>);
 
 impl Tap {
@@ -46,18 +48,39 @@ fn relay(stop: &Stop, mut reader: &PipeReader, writer: &PipeWriter, recorder: &S
     }
     let original = Original(io::stderr().as_fd().try_clone_to_owned()?.into());
     dup2_stderr(writer)?;
+    let mut unfinished = vec![];
     loop {
         let running = stop.wait(reader.as_fd(), None);
-        let mut text = vec![];
         worker::drain(reader, |bytes| {
             let _ = (&original.0).write_all(bytes);
-            text.extend_from_slice(bytes);
+            unfinished.extend_from_slice(bytes);
         });
-        if !text.is_empty() {
-            recorder.lock().slurm_said(&String::from_utf8_lossy(&text));
+        if let Some(lines) = take_whole_lines(&mut unfinished) {
+            recorder.lock().slurm_said(&lines);
         }
         if !running {
             return Ok(());
         }
+    }
+}
+
+/// Slurm may write one message in several pieces.
+fn take_whole_lines(text: &mut Vec<u8>) -> Option<String> {
+    let last_newline = text.iter().rposition(|&byte| byte == b'\n');
+    let end = last_newline.or((text.len() > MAX_UNFINISHED).then(|| text.len() - 1))?;
+    Some(String::from_utf8_lossy(text.drain(..=end).as_slice()).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_in_pieces_is_noted_whole() {
+        let mut text = b"first\n*** JOB 7 STEPD TERMIN".to_vec();
+        assert_eq!(take_whole_lines(&mut text).as_deref(), Some("first\n"));
+        assert_eq!(take_whole_lines(&mut text), None);
+        text.extend(b"ATED ***\n");
+        assert_eq!(take_whole_lines(&mut text).as_deref(), Some("*** JOB 7 STEPD TERMINATED ***\n"));
     }
 }

@@ -64,7 +64,8 @@ impl Diagnosis {
         let mut request = std::mem::take(&mut finding.change).or(facts.request.clone());
         request.partition = facts.site.interactive_partition.clone().or(request.partition);
         let worth_trying = !matches!(finding.fault, Fault::Cluster) && finding.cause != Cause::Success;
-        let never_exited = finding.cause == Cause::NodeFailure && facts.final_exit().is_success();
+        let never_exited = matches!(finding.cause, Cause::NodeFailure | Cause::Unkillable)
+            && facts.final_exit().is_success();
         let job = JobSummary {
             id: facts.id.to_string(),
             name,
