@@ -1,7 +1,7 @@
 //! This node: its settings, and the guarded ways from it to Slurm and to users' files.
 
 use crate::node_state::{MAX_STUCK_CHILDREN, NodeState};
-use crate::syslog;
+
 use crate::system::{self, AsUser, Failure, Identity};
 use gather::slurm::{self, Client};
 use record::Settings;
@@ -63,10 +63,8 @@ impl Node {
             ));
         }
         let stuck = |child: nix::unistd::Pid| {
-            let Some(process) = record::Process::find(child.as_raw() as u32) else { return };
-            self.state.note_stuck(&process);
-            if process.is_blocked() {
-                syslog::warn(&format!("helper {child} of uid {} is stuck on a file system", identity.uid));
+            if let Some(process) = record::Process::find(child.as_raw() as u32) {
+                self.state.note_stuck(&process);
             }
         };
         system::run_as(identity, limit, stuck, work).map_err(|failure| match failure {
