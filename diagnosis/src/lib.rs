@@ -21,4 +21,4 @@ pub use document::{Diagnosis, JobSummary};
 pub use facts::Facts;
 pub use finding::{Advice, Confidence, Evidence, Finding};
 pub use resources::Resources;
-pub use verdict::{KEPT_STDERR, judge};
+pub use verdict::{KEPT_STDERR, judge, steps::StepRow};

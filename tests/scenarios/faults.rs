@@ -6,7 +6,7 @@ const UNTIL_GO: &str = "touch ready; until [ -e go ]; do sleep .2; done; echo la
 
 /// How often the controller has been asked about jobs, nodes or partitions.
 fn queries(cluster: &Cluster) -> u32 {
-    cluster.root(r"sdiag | grep -oP 'REQUEST_(JOB_INFO\w*|NODE_INFO\w*|PARTITION_INFO) .*count:\K\d+' | awk '{ n += $1 } END { print n + 0 }'").parse().unwrap()
+    cluster.root(r"sdiag | grep -oP 'REQUEST_(JOB_INFO\w*|FED_INFO|NODE_INFO\w*|PARTITION_INFO) .*count:\K\d+' | awk '{ n += $1 } END { print n + 0 }'").parse().unwrap()
 }
 
 #[test]

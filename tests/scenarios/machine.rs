@@ -52,7 +52,7 @@ fn nfs_with_root_squash() {
     ext4(&cluster, "", "");
     cluster.root(
         "modprobe -a nfsd nfsv4; mount -t nfsd nfsd /proc/fs/nfsd; install -d -m 700 -o jobuser disk/private; mkdir nfs
-         exportfs -o rw,root_squash,fsid=0,no_subtree_check,insecure 127.0.0.1:$PWD/disk; rpc.mountd -N 3; echo 10 >/proc/fs/nfsd/nfsv4gracetime; rpc.nfsd -N 3
+         exportfs -o rw,root_squash,fsid=0,no_subtree_check,insecure 127.0.0.1:$PWD/disk; rpc.mountd -N 3; echo 10 | tee /proc/fs/nfsd/nfsv4{grace,lease}time; rpc.nfsd -N 3
          mount -t nfs4 127.0.0.1:/ nfs; ! ls nfs/private",
     );
     let id = cluster

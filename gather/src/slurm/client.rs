@@ -131,21 +131,22 @@ impl Client {
     }
 
     /// For an array's own id Slurm lists every task, so a known task is asked for by its index.
+    /// `--local` spares the controller a question about federation.
     pub fn job(&self, id: record::JobId) -> Result<SlurmJob, Error> {
-        let text = self.run("scontrol", &["--all", "show", "job", &id.to_string()])?;
+        let text = self.run("scontrol", &["--local", "--all", "show", "job", &id.to_string()])?;
         let job = parse::jobs(&text).find(|job| job.id.number == id.number);
         job.ok_or_else(|| Error::Refused("Invalid job id specified".into()))
     }
 
     pub fn partition(&self, name: &str) -> Result<Partition, Error> {
-        Ok(parse::partition(&self.run("scontrol", &["--all", "show", "partition", "--", name])?))
+        Ok(parse::partition(&self.run("scontrol", &["--local", "--all", "show", "partition", "--", name])?))
     }
 
     /// Those of the nodes that are out of service.
     pub fn down_nodes(&self, node_list: &str) -> Result<Vec<DownNode>, Error> {
         let nodes = format!("--nodes={node_list}");
         Ok(parse::down_nodes(
-            &self.run("sinfo", &["--all", "--noheader", "--Node", &nodes, "--format=%N|%T|%E"])?,
+            &self.run("sinfo", &["--local", "--all", "--noheader", "--Node", &nodes, "--format=%N|%T|%E"])?,
         ))
     }
 }

@@ -1,9 +1,8 @@
 //! Reads the text of a diagnosis back. The rule's id and the timelines are not in it, and figures are rounded.
 
 use diagnosis::history::Written;
-use diagnosis::{Advice, Confidence, Diagnosis, Evidence, Fault, JobSummary, Resources, Retry};
+use diagnosis::{Advice, Confidence, Diagnosis, Evidence, Fault, JobSummary, Resources, Retry, StepRow};
 use record::Bytes;
-use serde_json::json;
 
 /// The room that a section's text has on a line.
 const ROOM: usize = 98;
@@ -25,13 +24,11 @@ pub fn diagnosis(text: &str) -> Option<Diagnosis> {
     let help = text.lines().filter(|line| line.starts_with("Docs: ") || line.starts_with("Help: "));
     let steps = lines(text, "Steps").filter_map(|line| {
         let cells: Vec<&str> = line.split("  ").map(str::trim).filter(|cell| !cell.is_empty()).collect();
-        let row = match cells[..] {
-            [step, command, nodes, outcome] => {
-                json!({ "step": step, "command": command, "nodes": nodes, "outcome": outcome })
-            }
-            _ => json!({ "step": cells.first()?, "outcome": cells.last()? }),
-        };
-        serde_json::from_value(row).ok()
+        let (step, outcome) = (cells.first()?.to_string(), cells.last()?.to_string());
+        Some(match cells[..] {
+            [_, command, nodes, _] => StepRow { step, command: command.into(), nodes: nodes.into(), outcome },
+            _ => StepRow { step, outcome, ..StepRow::default() },
+        })
     });
     Some(Diagnosis {
         format: 1,
