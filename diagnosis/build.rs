@@ -11,6 +11,7 @@ mod triggers;
 
 use cause::Cause;
 use file::{Checked, Written};
+use regex_syntax::hir::{Hir, HirKind};
 use std::{env, fs, path::Path};
 
 fn main() {
@@ -40,9 +41,42 @@ fn text(text: &str) -> String {
 
 fn pattern_table(number: usize, rule: &Checked) -> String {
     let patterns: Vec<String> = (rule.written.patterns.iter().zip(&rule.triggers))
-        .map(|(source, triggers)| format!("Pattern::fixed({source:?}, {:?})", triggers.join("\n")))
+        .map(|(source, triggers)| {
+            let need = need(&triggers::parse(source).unwrap());
+            format!("Pattern::fixed({source:?}, {:?}, &{need})", triggers.join("\n"))
+        })
         .collect();
     format!("static PATTERNS_{number}: [Pattern; {}] = [{}];\n", patterns.len(), patterns.join(", "))
+}
+
+/// The source of a `Need`. Quotation marks are left out, as a raw line has several kinds.
+fn need(hir: &Hir) -> String {
+    let list = |kind: &str, needs: Vec<String>| format!("Need::{kind}(&[{}])", needs.join(", "));
+    let words = |text: &str| {
+        text.split('\'')
+            .filter(|word| word.trim() != "")
+            .map(|word| format!("Need::Text({word:?})"))
+            .collect::<Vec<_>>()
+    };
+    let only_spelling = |hir: &Hir| triggers::spellings(hir).filter(|texts| texts.len() == 1)?.pop();
+    match hir.kind() {
+        HirKind::Capture(group) => need(&group.sub),
+        HirKind::Repetition(repeated) if repeated.min > 0 => need(&repeated.sub),
+        HirKind::Alternation(branches) => list("Any", branches.iter().map(need).collect()),
+        HirKind::Concat(pieces) => {
+            let (mut needs, mut run) = (Vec::new(), String::new());
+            for piece in pieces {
+                match only_spelling(piece) {
+                    Some(text) => run += &text,
+                    None => needs.extend(words(&std::mem::take(&mut run)).into_iter().chain([need(piece)])),
+                }
+            }
+            needs.extend(words(&run));
+            needs.retain(|need| need != "Need::All(&[])");
+            list("All", needs)
+        }
+        _ => list("All", words(&only_spelling(hir).unwrap_or_default())),
+    }
 }
 
 fn rule_literal(number: usize, rule: &Written) -> String {

@@ -1,9 +1,10 @@
 //! Puts the root cause, and what followed from it, into words.
 
 use super::hit::Hit;
+use super::links::explains;
 use super::python::{self, Traceback};
 use super::rules::{Match, Weight, holes};
-use super::weigh::{Failures, explains, is_survivable, is_telling};
+use super::weigh::{Failures, is_survivable, is_telling};
 use super::{Context, advice};
 use crate::text::{quote, shorten};
 use crate::{Cause, Confidence, Evidence, Finding};

@@ -1,7 +1,9 @@
-//! Looks for a thousand fixed texts at once, ignoring case.
+//! Looks for a thousand fixed texts at once. Their small letters stand for either case.
 //!
 //! An Aho-Corasick automaton of this size takes milliseconds to build, which every clean job would pay.
 //! This takes microseconds: it hashes four bytes at every second position, and compares only on a known hash.
+
+use super::rules::spells;
 
 const HASH_BITS: u32 = 18;
 const BUCKETS: usize = 1 << 12;
@@ -30,14 +32,13 @@ fn hash(gram: u32) -> usize {
     (gram.wrapping_mul(0x9e37_79b1) >> (32 - HASH_BITS)) as usize
 }
 
-/// Roughly how often a log has this byte.
-fn commonness(byte: u8) -> u32 {
-    match byte {
-        b'e' | b'r' | b'o' | b't' | b'0'..=b'9' => 6,
-        b'a' | b'i' | b'n' | b's' | b'l' | b'*' | b'=' | b'-' => 5,
-        b'c' | b'd' | b'p' | b'm' | b'u' | b'f' => 4,
-        _ => 3,
-    }
+/// What routine lines are made of. A gram from here would send most lines on to a comparison.
+const EVERYDAY: &str = " error: errors failed warning: signal memory with the is a in to of for and not no at on step \
+    time loss epoch iteration info running processing reading writing file line code exit found done \
+    ation ance ence ated ate ive ting: ning nce for ing the ed to ed in er of 0000 ---- ==== **** ....     ";
+
+fn bit(gram: u32) -> (usize, u64) {
+    (hash(gram) / 64, 1 << (hash(gram) % 64))
 }
 
 impl<'a, T: Copy> Index<'a, T> {
@@ -48,15 +49,25 @@ impl<'a, T: Copy> Index<'a, T> {
             buckets: vec![None; BUCKETS],
             entries: Vec::new(),
         };
+        let mut everyday = [0u64; 256];
+        for (word, mask) in EVERYDAY.as_bytes().windows(GRAM).map(gram).map(bit) {
+            everyday[word % 256] |= mask;
+        }
+        let is_everyday = |bytes: &[u8]| {
+            let (word, mask) = bit(gram(bytes));
+            everyday[word % 256] & mask != 0
+        };
         for (text, value) in texts {
             let text = text.as_bytes();
             let windows = text.windows(GRAM + 1).enumerate();
-            let rarest =
-                windows.min_by_key(|(_, window)| window.iter().copied().map(commonness).sum::<u32>());
+            let cost = |window: &[u8]| u8::from(is_everyday(window)) + u8::from(is_everyday(&window[1..]));
+            let in_a_word = windows.clone().find(|(_, window)| !window.contains(&b' ') && cost(window) == 0);
+            let rarest = in_a_word.or_else(|| windows.min_by_key(|(_, window)| cost(window)));
             // Of two neighbouring grams, one stands at an even position.
             for offset in rarest.into_iter().flat_map(|(start, _)| [start, start + 1]) {
                 let gram = gram(&text[offset..]);
-                index.known[hash(gram) / 64] |= 1 << (hash(gram) % 64);
+                let (word, mask) = bit(gram);
+                index.known[word] |= mask;
                 let next = index.buckets[hash(gram) % BUCKETS].replace(index.entries.len() as u32);
                 index.entries.push(Entry { gram, offset, text, value, next });
             }
@@ -95,9 +106,7 @@ impl<'a, T: Copy> Index<'a, T> {
         chain.filter(move |entry| entry.gram == gram).filter_map(move |entry| {
             let start = at.checked_sub(entry.offset)?;
             let found = bytes.get(start..start + entry.text.len())?;
-            let same =
-                found.iter().zip(entry.text).all(|(byte, wanted)| byte.to_ascii_lowercase() == *wanted);
-            same.then_some((start, entry.value))
+            spells(found, entry.text).then_some((start, entry.value))
         })
     }
 }

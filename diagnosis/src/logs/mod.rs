@@ -9,6 +9,7 @@ mod hidden;
 mod hit;
 mod index;
 mod line;
+mod links;
 mod python;
 mod rules;
 mod scan;

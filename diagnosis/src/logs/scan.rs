@@ -27,21 +27,37 @@ static FRAME: Pattern = Pattern::plain(r"^File '.*', line \d+");
 
 type Triggers<'a> = Index<'a, (&'a Rule, &'a Pattern)>;
 
-fn index<'a>(rules: &[&'a Rule], wanted: impl Fn(&Rule) -> bool) -> Triggers<'a> {
-    let patterns = rules
-        .iter()
-        .filter(|rule| wanted(rule))
-        .flat_map(|&rule| rule.patterns.iter().map(move |pattern| (rule, pattern)));
-    Index::new(patterns.flat_map(|pair| pair.1.triggers().map(move |text| (text, pair))))
+fn index<'a>(
+    rules: &[&'a Rule],
+    wanted: impl Fn(&Rule) -> bool,
+    keep: impl Fn(&str) -> bool,
+) -> Triggers<'a> {
+    let rules = rules.iter().filter(|rule| wanted(rule));
+    let patterns = rules.flat_map(|&rule| rule.patterns.iter().map(move |pattern| (rule, pattern)));
+    let triggers = patterns.flat_map(|pair| pair.1.triggers().map(move |text| (text, pair)));
+    Index::new(triggers.filter(|(text, (rule, _))| rule.site || keep(text)))
+}
+
+fn is_everyday_word(trigger: &str) -> bool {
+    let word = trigger.trim_matches([' ', ':']);
+    ["error", "failed", "signal", "memory"].iter().any(|known| known.eq_ignore_ascii_case(word))
 }
 
 /// Whether a log may hold a hidden failure. Most do not, and this finds that out without compiling anything.
 pub fn may_hide_failure(logs: &[Log], rules: &[&Rule]) -> bool {
-    let index = index(rules, |rule| rule.hidden != Hidden::Never && !rule.is_commonplace());
-    logs.iter()
-        .filter(|log| !log.shared)
-        .flat_map(|log| &log.parts)
-        .any(|part| index.first(&part.bytes).is_some())
+    let index = index(rules, |rule| rule.hidden != Hidden::Never && !rule.is_commonplace(), |_| true);
+    logs.iter().filter(|log| !log.shared).flat_map(|log| &log.parts).any(|part| {
+        let mut at = 0;
+        while let Some(found) = part.bytes.get(at..).and_then(|rest| index.first(rest)) {
+            let range = line::around(&part.bytes, at + found);
+            at = range.end + 1;
+            let line = line::shown(&part.bytes[range]);
+            if index.all(line.as_bytes()).any(|(_, pattern)| pattern.may_match(line.as_bytes())) {
+                return true;
+            }
+        }
+        false
+    })
 }
 
 /// At most one for each line, in the order of the logs and their lines.
@@ -49,9 +65,14 @@ pub fn hits<'a>(logs: &'a [Log], rules: &[&'a Rule]) -> Vec<Hit<'a>> {
     let long = logs.iter().flat_map(|log| &log.parts).any(|part| part.bytes.len() > ENDING);
     let vetoes = rules.iter().filter(|rule| rule.is_veto());
     let scanner = Scanner {
-        all: index(rules, |rule| !rule.is_finish()),
-        telling: long
-            .then(|| index(rules, |rule| !(rule.is_finish() || rule.is_veto() || rule.is_commonplace()))),
+        all: index(rules, |rule| !rule.is_finish(), |_| true),
+        telling: long.then(|| {
+            index(
+                rules,
+                |rule| !(rule.is_finish() || rule.is_veto() || rule.is_commonplace()),
+                |text| !is_everyday_word(text),
+            )
+        }),
         exception: rules.iter().copied().find(|rule| rule.id == python::EXCEPTION),
         untriggered: vetoes
             .flat_map(|&rule| rule.patterns.iter().map(move |pattern| (rule, pattern)))
@@ -175,11 +196,14 @@ impl<'a> Scanner<'a> {
     fn judge_line(&self, place: &Place<'a>, raised: bool) -> Option<Hit<'a>> {
         let raw = &place.bytes[place.range.clone()];
         let mut tried: Vec<(&Rule, &Pattern)> = Vec::new();
-        for pair in self.all.all(line::shown(raw).as_bytes()) {
+        let shown = line::shown(raw);
+        let may_match = |pair: &(&Rule, &Pattern)| pair.1.may_match(shown.as_bytes());
+        for pair in self.all.all(shown.as_bytes()) {
             if !tried.iter().any(|known| std::ptr::eq(known.1, pair.1)) {
                 tried.push(pair);
             }
         }
+        tried.retain(may_match);
         tried.extend(self.exception.filter(|_| raised).map(|rule| (rule, &python::ANY_EXCEPTION)));
         let (vetoes, tried): (Vec<_>, Vec<_>) = tried.into_iter().partition(|(rule, _)| rule.is_veto());
         let forms = (!tried.is_empty()).then(|| Forms::of(raw))?;
@@ -191,7 +215,10 @@ impl<'a> Scanner<'a> {
         matches.sort_by_key(|(rule, found)| std::cmp::Reverse(precedence(rule, found)));
         let (rule, found) = matches.first()?.clone();
         // A site's rule knows better than the built-in noise.
-        let mut vetoes = vetoes.iter().chain(&self.untriggered).filter(|(veto, _)| veto.site || !rule.site);
+        let mut vetoes = vetoes
+            .iter()
+            .chain(self.untriggered.iter().filter(|pair| may_match(pair)))
+            .filter(|(veto, _)| veto.site || !rule.site);
         if let Some((veto, found)) = vetoes.find_map(find) {
             return Some(Hit::new(veto, found, place.clone(), forms));
         }
@@ -238,9 +265,9 @@ fn precedence(rule: &Rule, found: &Match) -> impl Ord + use<> {
     (rule.site, rule.role == Role::Noise, specific, found.length, rule.id.clone())
 }
 
-/// A hash of a line without its numbers.
+/// A hash of a line without its numbers, decimal or hexadecimal.
 fn shape(line: &[u8]) -> u64 {
-    let words = line.iter().filter(|&&byte| byte > b'9');
+    let words = line.iter().filter(|&&byte| byte | 0x20 > b'f');
     words.fold(0, |hash: u64, &byte| hash.rotate_left(5).wrapping_add(hash) ^ u64::from(byte))
 }
 

@@ -1,15 +1,18 @@
 //! The rules, built in and the site's.
 
 mod file;
+mod needs;
 mod site;
 mod triggers;
 
 use crate::Cause;
+use needs::Need;
 use regex::bytes::{Regex, RegexBuilder};
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
 pub(super) use file::{Hidden, Role, Weight, holes};
+pub(super) use needs::spells;
 pub use site::SiteRules;
 
 include!(concat!(env!("OUT_DIR"), "/rules.rs"));
@@ -74,6 +77,7 @@ pub(super) struct Pattern {
     source: Text,
     /// One on each line.
     triggers: Text,
+    need: &'static Need,
     compiled: OnceLock<Result<Regex, regex::Error>>,
 }
 
@@ -96,16 +100,25 @@ impl Match {
 }
 
 impl Pattern {
-    pub const fn fixed(source: &'static str, triggers: &'static str) -> Self {
-        Self { source: Cow::Borrowed(source), triggers: Cow::Borrowed(triggers), compiled: OnceLock::new() }
+    pub const fn fixed(source: &'static str, triggers: &'static str, need: &'static Need) -> Self {
+        Self {
+            source: Cow::Borrowed(source),
+            triggers: Cow::Borrowed(triggers),
+            need,
+            compiled: OnceLock::new(),
+        }
     }
 
     pub const fn plain(source: &'static str) -> Self {
-        Self::fixed(source, "")
+        Self::fixed(source, "", &Need::All(&[]))
     }
 
     pub fn triggers(&self) -> impl Iterator<Item = &str> {
         self.triggers.lines()
+    }
+
+    pub fn may_match(&self, line: &[u8]) -> bool {
+        self.need.is_met(line)
     }
 
     fn regex(&self) -> Result<&Regex, &regex::Error> {

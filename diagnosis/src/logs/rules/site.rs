@@ -3,7 +3,7 @@
 use super::file::{self, Checked, Role};
 use super::{BUILT_IN, Pattern, Rule};
 use crate::logs::line;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 #[derive(Clone, Debug, Default)]
 pub struct SiteRules {
@@ -51,7 +51,7 @@ fn build(Checked { written, triggers }: Checked) -> Result<Rule, String> {
     let pattern = |source: String, triggers: Vec<String>| Pattern {
         source: source.into(),
         triggers: triggers.join("\n").into(),
-        compiled: OnceLock::new(),
+        ..Pattern::plain("")
     };
     let patterns: Vec<Pattern> = written
         .patterns

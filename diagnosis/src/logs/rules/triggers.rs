@@ -14,7 +14,8 @@ pub fn parse(source: &str) -> Result<Hir, String> {
     })
 }
 
-/// Lower-case texts, of which every match holds one. Empty when there is no such list.
+/// Texts of which every match holds one, with small letters standing for either case.
+/// Empty when there is no such list.
 pub fn of(pattern: &Hir) -> Vec<String> {
     required(pattern).unwrap_or_default()
 }
@@ -59,10 +60,10 @@ fn usable(spellings: &[String]) -> Option<Vec<String>> {
 }
 
 /// Everything that it matches, if that is little.
-fn spellings(hir: &Hir) -> Option<Vec<String>> {
+pub fn spellings(hir: &Hir) -> Option<Vec<String>> {
     let mut texts = match hir.kind() {
         HirKind::Empty | HirKind::Look(_) => vec![String::new()],
-        HirKind::Literal(bytes) => vec![String::from_utf8_lossy(&bytes.0).to_ascii_lowercase()],
+        HirKind::Literal(bytes) => vec![String::from_utf8_lossy(&bytes.0).into_owned()],
         HirKind::Class(class) => {
             let class = match class {
                 Class::Bytes(class) => class.clone(),
