@@ -85,12 +85,30 @@ fn count_lines(file: &File, end: u64) -> io::Result<u64> {
 /// Stops early if the file shrinks meanwhile.
 fn read_range(file: &File, from: u64, to: u64) -> io::Result<Vec<u8>> {
     let mut bytes = vec![0; (to - from) as usize];
+    prefer_huge_pages(&mut bytes);
     let mut filled = 0;
     while let length @ 1.. = file.read_at(&mut bytes[filled..], from + filled as u64)? {
         filled += length;
     }
     bytes.truncate(filled);
     Ok(bytes)
+}
+
+/// Faulting a large buffer in page by page takes longer than searching it.
+#[allow(unsafe_code)]
+fn prefer_huge_pages(buffer: &mut [u8]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let unaligned = buffer.as_ptr().align_offset(HUGE_PAGE);
+    if let Some(aligned) = buffer.get_mut(unaligned..).filter(|aligned| aligned.len() >= HUGE_PAGE) {
+        // SAFETY: the range lies within the buffer, and this advice leaves its contents alone.
+        unsafe {
+            libc::madvise(
+                aligned.as_mut_ptr().cast(),
+                aligned.len() / HUGE_PAGE * HUGE_PAGE,
+                libc::MADV_HUGEPAGE,
+            )
+        };
+    }
 }
 
 #[cfg(test)]

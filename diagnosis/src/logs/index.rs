@@ -8,6 +8,7 @@ use super::rules::spells;
 const HASH_BITS: u32 = 18;
 const BUCKETS: usize = 1 << 12;
 const GRAM: usize = 4;
+const BLOCK: usize = 32;
 
 struct Entry<'a, T> {
     gram: u32,
@@ -85,16 +86,29 @@ impl<'a, T: Copy> Index<'a, T> {
     }
 
     fn candidates(&self, bytes: &[u8]) -> impl Iterator<Item = usize> {
-        let mut at = 0;
+        let (mut next_block, mut block, mut marks) = (0, 0, 0u32);
         std::iter::from_fn(move || {
-            while let Some(window) = bytes.get(at..at + GRAM) {
-                at += 2;
-                let hash = hash(gram(window));
-                if self.known[hash / 64] & (1 << (hash % 64)) != 0 {
-                    return Some(at - 2);
-                }
+            while marks == 0 {
+                let rest = bytes.get(next_block..).filter(|rest| rest.len() >= GRAM)?;
+                // With a length that is known, the loop has no branch and no bounds check.
+                marks = match rest.first_chunk::<{ BLOCK + GRAM - 2 }>() {
+                    Some(whole) => self.marks(whole),
+                    None => self.marks(rest),
+                };
+                (block, next_block) = (next_block, next_block + BLOCK);
             }
-            None
+            let at = block + 2 * marks.trailing_zeros() as usize;
+            marks &= marks - 1;
+            Some(at)
+        })
+    }
+
+    /// A bit for each second position, set where the hash is known.
+    #[inline(always)]
+    fn marks(&self, bytes: &[u8]) -> u32 {
+        (0..(bytes.len() - GRAM) / 2 + 1).rev().fold(0, |marks, number| {
+            let hash = hash(gram(&bytes[2 * number..2 * number + GRAM]));
+            marks * 2 + u32::from(self.known[hash / 64] & (1 << (hash % 64)) != 0)
         })
     }
 
