@@ -6,7 +6,7 @@ use scenarios::{Finished, Job, cluster, eventually, hog};
 fn run(command: &str) -> (Job<'static>, Finished) {
     let folder = cluster().folder();
     let result = cluster().user(&folder, command);
-    let id = eventually("the job's id", || {
+    let id = eventually(&format!("the job's id after {result:?}"), || {
         std::fs::read_to_string(folder.join("ready")).ok().filter(|id| id.ends_with('\n'))
     });
     (cluster().job(&folder, &id), result)
@@ -38,7 +38,8 @@ fn srun_says_where_its_diagnosis_is() {
 
 #[test]
 fn leaving_a_shell_is_no_failure_but_a_failed_command_is() {
-    for start in ["SHELL=/bin/bash salloc", "salloc -N2 bash", "script -qec 'srun --pty bash' /dev/null"] {
+    let on_terminal = "python3 -c 'import pty, sys; sys.exit(pty.spawn(sys.argv[1:]) >> 8)'";
+    for start in ["SHELL=/bin/bash salloc", "salloc -N2 bash", &format!("{on_terminal} srun --pty bash")] {
         let (job, result) = run(&format!("printf '%s\\n' '{NOTE_ID}' 'exit 3' | {start}"));
         assert_eq!((result.status, job.files()), (3, vec![]), "{start}");
     }
