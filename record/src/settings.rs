@@ -114,10 +114,10 @@ impl Settings {
             "rules_dir" => self.rules_dir = Some(absolute(value)?),
             "slurm_bin_dir" => self.slurm_bin_dir = Some(absolute(value)?),
             "system_comment" => self.system_comment = typed(value)?,
-            "support" => self.site.support = typed(value)?,
-            "docs_url" => self.site.docs_url = typed(value)?,
-            "quota_command" => self.site.quota_command = typed(value)?,
-            "interactive_partition" => self.site.interactive_partition = typed(value)?,
+            "support" => self.site.support = words(value)?,
+            "docs_url" => self.site.docs_url = words(value)?,
+            "quota_command" => self.site.quota_command = words(value)?,
+            "interactive_partition" => self.site.interactive_partition = words(value)?,
             "advice" => {
                 let advice: BTreeMap<String, String> = typed(value)?;
                 self.site.advice =
@@ -131,6 +131,11 @@ impl Settings {
 
 fn typed<T: for<'de> Deserialize<'de>>(value: Value) -> Result<T, String> {
     value.try_into().map_err(|error: toml::de::Error| error.message().into())
+}
+
+/// An empty text counts as not set.
+fn words(value: Value) -> Result<Option<String>, String> {
+    Ok(Some(typed::<String>(value)?.trim().to_owned()).filter(|text| !text.is_empty()))
 }
 
 fn absolute(value: Value) -> Result<PathBuf, String> {
@@ -154,6 +159,11 @@ mod tests {
         let (settings, problems) = Settings::parse("\u{feff}Write = \"ALL\"\r\n\r\ndeadline = 2\r\n");
         assert_eq!(problems, [""; 0]);
         assert_eq!((settings.write, settings.deadline), (WritePolicy::All, Duration::from_secs(2)));
+    }
+
+    #[test]
+    fn an_empty_text_is_not_set() {
+        assert_eq!(Settings::parse("support = ' '\nquota_command = ''"), (Settings::default(), vec![]));
     }
 
     #[test]
