@@ -3,6 +3,7 @@
 use record::{Bytes, Millis, Usage};
 use std::fs::{self, File};
 use std::io::Read;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 /// A step's folder in one hierarchy. Its parent is the job's.
@@ -15,6 +16,7 @@ pub struct Cgroup {
     pub job_name: String,
     memory: Option<Folder>,
     cpu: Option<Folder>,
+    held: Vec<(PathBuf, File)>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -40,7 +42,7 @@ impl Cgroup {
 
     /// Job folders are not named alike in all releases, so the step's is the landmark.
     fn locate(mount: &Path, membership: &str) -> Option<Self> {
-        let mut found = Self { job_name: String::new(), memory: None, cpu: None };
+        let mut found = Self { job_name: String::new(), memory: None, cpu: None, held: vec![] };
         for line in membership.lines() {
             let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
             let Some((job, rest)) = path.rsplit_once("/step_") else { continue };
@@ -59,16 +61,44 @@ impl Cgroup {
         (!found.job_name.is_empty()).then_some(found)
     }
 
+    /// Keeps the sampled files open. Opening one charges kernel memory to the job, and a charge that
+    /// comes while an OOM victim is still being cleared away makes the kernel kill a second process.
+    /// Call from a thread of slurmstepd itself: under `contain_spank`, a hook's descriptors die with it.
+    pub fn hold_open(&mut self) {
+        let names = [
+            (&self.memory, ["memory.stat", "memory.kmem.usage_in_bytes"]),
+            (&self.cpu, ["cpu.stat", "cpuacct.usage"]),
+        ];
+        for (folder, names) in names {
+            let Some(Folder::V1(step) | Folder::V2(step)) = folder else { continue };
+            let paths = names.into_iter().map(|name| step.with_file_name(name));
+            self.held.extend(paths.filter_map(|path| File::open(&path).ok().map(|file| (path, file))));
+        }
+    }
+
+    fn sample(&self, path: PathBuf) -> Option<String> {
+        let Some((_, file)) = self.held.iter().find(|(held, _)| *held == path) else { return read(path) };
+        let mut buffer = [0; 8192];
+        let length = file.read_at(&mut buffer, 0).ok()?;
+        Some(String::from_utf8_lossy(&buffer[..length]).into())
+    }
+
+    fn sample_number(&self, path: PathBuf) -> Option<u64> {
+        self.sample(path)?.trim().parse().ok()
+    }
+
     pub fn job_memory(&self) -> Option<Memory> {
         let (step, [anonymous, shared, cache, mapped, slab]) = match self.memory.as_ref()? {
             Folder::V1(step) => (step, ["total_rss", "total_shmem", "total_cache", "total_mapped_file", ""]),
             Folder::V2(step) => (step, ["anon", "shmem", "file", "file_mapped", "slab_reclaimable"]),
         };
-        let stat = read(step.with_file_name("memory.stat"))?;
+        let stat = self.sample(step.with_file_name("memory.stat"))?;
         let or_zero = |key| field(&stat, key).unwrap_or(0);
         let shared = or_zero(shared);
         let slab = match self.memory.as_ref()? {
-            Folder::V1(_) => number(step.with_file_name("memory.kmem.usage_in_bytes")).unwrap_or(0),
+            Folder::V1(_) => {
+                self.sample_number(step.with_file_name("memory.kmem.usage_in_bytes")).unwrap_or(0)
+            }
             Folder::V2(_) => or_zero(slab),
         };
         Some(Memory {
@@ -97,9 +127,11 @@ impl Cgroup {
 
     fn cpu_of(&self, level: fn(&Path) -> Option<&Path>) -> Option<Millis> {
         match self.cpu.as_ref()? {
-            Folder::V1(step) => Some(Millis(number(level(step)?.join("cpuacct.usage"))? / 1_000_000)),
+            Folder::V1(step) => {
+                Some(Millis(self.sample_number(level(step)?.join("cpuacct.usage"))? / 1_000_000))
+            }
             Folder::V2(step) => {
-                Some(Millis(field(&read(level(step)?.join("cpu.stat"))?, "usage_usec")? / 1000))
+                Some(Millis(field(&self.sample(level(step)?.join("cpu.stat"))?, "usage_usec")? / 1000))
             }
         }
     }

@@ -67,6 +67,9 @@ impl Recorder {
         if self.record.output.is_none() {
             (self.record.attempt, self.record.node) = (start.attempt, start.node);
             self.record.output = Some(start.output);
+            self.cgroup.iter_mut().for_each(Cgroup::hold_open);
+            // The first read makes the kernel's buffers, while the job is still small.
+            self.sample();
             let _ = self.save();
         } else {
             self.outputs.insert(start.task, start.output);
@@ -79,7 +82,8 @@ impl Recorder {
             // Slurm removes the cgroups before the next hook.
             self.sample();
             self.read_totals();
-            self.cgroup = None;
+            // Under `contain_spank` its descriptors are not this hook's to close.
+            std::mem::forget(self.cgroup.take());
         }
     }
 
@@ -96,10 +100,14 @@ impl Recorder {
 
     /// Samples, and now and then saves, so that a node that dies leaves recent figures.
     pub fn tick(&mut self) {
-        self.sample();
+        let needed = self.sample();
         let now = Timestamp::now();
         let interval = (now.since(self.record.started).0 / 10).clamp(1000, 60_000);
-        if now.since(self.record.updated).0 >= interval {
+        // Saving takes memory of the job's, so near its limit it is done as seldom as can be.
+        let tight = needed
+            .zip(self.record.usage.memory_allocated)
+            .is_some_and(|(needed, limit)| needed.0 > limit.0 / 4 * 3);
+        if now.since(self.record.updated).0 >= if tight { 60_000 } else { interval } {
             self.read_totals();
             self.note_processes(now);
             let _ = self.save();
@@ -127,8 +135,9 @@ impl Recorder {
         }
     }
 
-    fn sample(&mut self) {
-        let Some(cgroup) = &self.cgroup else { return };
+    /// Gives the memory that the job needs now.
+    fn sample(&mut self) -> Option<Bytes> {
+        let cgroup = self.cgroup.as_ref()?;
         let memory = cgroup.job_memory();
         let usage = &mut self.record.usage;
         if let Some(memory) = &memory {
@@ -140,7 +149,16 @@ impl Recorder {
         let counter = cgroup.job_cpu();
         let used = counter.zip(self.job_cpu).map(|(now, before)| Millis(now.0.saturating_sub(before.0)));
         self.job_cpu = counter.or(self.job_cpu);
-        self.record.timeline.add(Timestamp::now(), memory.map(|memory| memory.needed()), used);
+        let needed = memory.map(|memory| memory.needed());
+        let timeline = &mut self.record.timeline;
+        let last_busy = timeline.last_busy;
+        let was_idle = timeline.end.since(last_busy.unwrap_or(timeline.start)) > Millis::seconds(2);
+        timeline.add(Timestamp::now(), needed, used);
+        // What a stuck job spends on dying, once Slurm stops it, is not work.
+        if was_idle && self.record.slurm_messages.iter().any(|line| line.contains("*** JOB ")) {
+            timeline.last_busy = last_busy;
+        }
+        needed
     }
 
     fn note_processes(&mut self, now: Timestamp) {

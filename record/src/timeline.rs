@@ -22,6 +22,8 @@ impl Timeline {
     const SLOTS: u64 = 64;
     /// Below this share of one core a job counts as idle: a polling loop with `sleep` stays under it.
     const BUSY_PERCENT: u64 = 3;
+    /// A step's last interval may be very short, and exiting takes a little CPU time too.
+    const BUSY_AT_LEAST: Millis = Millis(20);
 
     pub fn starting(start: Timestamp) -> Self {
         Self { start, end: start, slot: Millis(250), ..Self::default() }
@@ -49,7 +51,7 @@ impl Timeline {
             for index in from / slot..slots as u64 {
                 self.cpu[index as usize].0 += used_by((index + 1) * slot) - used_by(index * slot);
             }
-            if cpu.0 * 100 >= (to - from) * Self::BUSY_PERCENT {
+            if cpu.0 * 100 >= (to - from) * Self::BUSY_PERCENT && cpu >= Self::BUSY_AT_LEAST {
                 self.last_busy = Some(now);
             }
         }
@@ -59,6 +61,14 @@ impl Timeline {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn exiting_is_not_being_busy() {
+        let mut timeline = Timeline::starting(Timestamp(0));
+        timeline.add(Timestamp(9000), None, Some(Millis(0)));
+        timeline.add(Timestamp(9010), None, Some(Millis(4)));
+        assert_eq!(timeline.last_busy, None);
+    }
 
     #[test]
     fn a_week_fits_the_same_space_and_keeps_spikes_and_totals() {
